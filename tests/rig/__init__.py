@@ -1,0 +1,1 @@
+"""A scripted model, a real OpenCode server in a throwaway home, and the gauntlet."""
