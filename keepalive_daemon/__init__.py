@@ -1,0 +1,1 @@
+"""A supervisor for OpenCode: heartbeats, stall detection and recovery."""

@@ -1,0 +1,13 @@
+"""Errors that a person can fix. The command line prints them as one line, without a traceback."""
+
+
+class UserError(Exception):
+    """The message names the cause and the fix."""
+
+    exit_code = 1
+
+
+class UsageError(UserError):
+    """A bad flag, option or input file."""
+
+    exit_code = 2

@@ -1,0 +1,1 @@
+"""The machine around the daemon: systemd, locks, the control socket, installation."""

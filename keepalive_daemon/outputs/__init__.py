@@ -1,0 +1,1 @@
+"""Where decisions go: heartbeat lines, the log, notifications and metrics."""

@@ -1,0 +1,1 @@
+"""The model proxy: a relay between OpenCode and its providers."""
