@@ -1,0 +1,18 @@
+"""Listening sockets that only this machine can reach."""
+
+import errno
+import socket
+
+from ..errors import UserError
+
+
+def loopback(port: int, option: str) -> socket.socket:
+    """A listening socket on 127.0.0.1. Port 0 picks a free one; `option` names the setting in an error."""
+    try:
+        return socket.create_server(("127.0.0.1", port), backlog=socket.SOMAXCONN)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            message = f"port {port} is already in use; stop the program that holds it, or set {option} to a free port"
+        else:
+            message = f"cannot listen on port {port} ({error.strerror}); set {option} to a free port above 1023"
+        raise UserError(message) from None
