@@ -1,0 +1,30 @@
+"""Tells a session's own model request from those that OpenCode makes on the side, which carry the same headers."""
+
+import re
+
+from msgspec import Raw
+
+from .rawjson import NOT_UNDERSTOOD, NULL, Fields, fields, find, items
+
+# Every agent's system prompt has this block, and those for titles and summaries do not.
+_ENVIRONMENT = re.compile(rb"useful information about the environment you are running in")
+# A summary can also be asked for at the end of an ordinary request, tools included, so that the cache is used.
+_SUMMARY = re.compile(rb':\s*"You MUST summarize the conversation above')
+# What a request without tools gets from OpenCode where the provider insists on having one.
+_PLACEHOLDER_TOOL = re.compile(rb'"_noop"')
+_SYSTEM_ROLES = (Raw(b'"system"'), Raw(b'"developer"'))
+
+
+def is_agent_step(top: Fields) -> bool:
+    try:
+        history = items(top.get("messages") or top.get("contents") or top.get("input") or NULL)
+        # The summary prompt is last, or before a rejected summary and the reminder that follows it.
+        if any(_SUMMARY.search(memoryview(message)) for message in history[-3:]):
+            return False
+        if any(not _PLACEHOLDER_TOOL.search(memoryview(tool)) for tool in items(find(top, "tools"))):
+            return True
+        system = [find(top, key) for key in ("system", "systemInstruction", "instructions")]
+        system += [message for message in history[:2] if fields(message).get("role") in _SYSTEM_ROLES]
+        return any(_ENVIRONMENT.search(memoryview(text)) for text in system)
+    except NOT_UNDERSTOOD:
+        return False
