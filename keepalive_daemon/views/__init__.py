@@ -1,0 +1,1 @@
+"""What people read: the status table and the report."""
