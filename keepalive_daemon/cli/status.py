@@ -12,7 +12,7 @@ from ..errors import UsageError, UserError
 from ..text import printable
 
 Session = Annotated[
-    str | None, typer.Argument(metavar="[SESSION]", help="Any session of the tree, as status shows it. Default: all.")
+    str | None, typer.Argument(metavar="SESSION", help="Any session of the tree, as status shows it. Default: all.")
 ]
 
 

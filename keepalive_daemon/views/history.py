@@ -84,7 +84,7 @@ class History:
                 if last is None or now > last:
                     last = now
             if trigger in _ACTIVITY:
-                if line.session and session.open:
+                if line.session and session.open and line.event_type != "provider.wait":
                     self._active(session, now)
                 if (server := sessions.get((line.server,))) and server.open:
                     self._active(server, now, only="server")
@@ -122,20 +122,24 @@ class History:
                 self._close(session, incident, "ended")
 
     def _trouble(self, session: Session, line: Line) -> None:
-        if session.open:
-            for incident in _like(session, line):
-                if incident.tries and not _is_trying(incident):
-                    _extend(incident, line)
-                    return
-                # A session has one of a kind at a time. Without ids, this may be another session's.
-                if line.session or line.reason == "server":
-                    self._close(session, incident, "unknown")
-        self._open(session, line)
+        counted_until = 0
+        for incident in session.open:
+            failed = incident.tries and not _is_trying(incident)
+            if failed and _is_like(incident, line):
+                _extend(incident, line)
+                return
+            # Without ids, this may be another session's trouble.
+            is_ours = line.session or line.reason == incident.reason == "server"
+            if is_ours and (failed or _is_like(incident, line)):
+                self._close(session, incident, "failed" if failed else "unknown")
+                counted_until = incident.end_ms
+        opened = self._open(session, line)
+        opened.start_ms = min(max(opened.start_ms, counted_until), opened.end_ms)
 
     def _recovery(self, session: Session, line: Line) -> None:
         is_result = line.outcome is not None or line.error is not None
         ends_a_try = is_result and line.outcome != "gave-up"
-        candidates = _like(session, line)
+        candidates = [incident for incident in session.open if _is_like(incident, line)]
         for incident in reversed(candidates):
             if _is_trying(incident) == ends_a_try:
                 break
@@ -178,10 +182,8 @@ class History:
             self._closed.append(incident)
 
 
-def _like(session: Session, line: Line) -> list[Incident]:
-    """The open incidents that this line may be about."""
-    reasons = _STALLS if line.reason in _STALLS else (line.reason,)
-    return [incident for incident in session.open if incident.reason in reasons]
+def _is_like(incident: Incident, line: Line) -> bool:
+    return incident.reason == line.reason or (incident.reason in _STALLS and line.reason in _STALLS)
 
 
 def _is_trying(incident: Incident) -> bool:

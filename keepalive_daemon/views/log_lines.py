@@ -23,6 +23,7 @@ class Line(Struct, rename="camel", gc=False):
     server: str | None = None
     session: str | None = msgspec.field(default=None, name="sessionID")
     parent: str | None = msgspec.field(default=None, name="parentID")
+    event_type: str | None = None
     reason: str | None = None
     stalled_for_ms: _Millis = 0
     recovery_action: str | None = None

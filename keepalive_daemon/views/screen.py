@@ -73,7 +73,7 @@ def watch(draw: Callable[[], Iterable[str]], *, in_place: bool) -> None:
     from rich.live import Live
     from rich.text import Text
 
-    with Live(screen=True, auto_refresh=False) as live:
+    with Live(screen=True, auto_refresh=False, redirect_stdout=False) as live:
         while True:
             height = live.console.height
             rows = list(islice(draw(), height + 1))

@@ -76,6 +76,10 @@ STORIES = {
     "ends by itself": ([(0, stall()), (30, event())], ["ended"], 150, 0),
     "others' life is no end": ([(0, stall()), (30, event("b")), (40, Beat("tool.running", "a"))], ["open"], 120, 0),
     "a throttled line is no end": ([(0, alert("stopped")), (9, event())], ["open"], 0, 0),
+    "a wait is no end": ([(0, alert("waiting")), (60, Beat("event", "a", event_type="provider.wait"))], ["open"], 0, 0),
+    "one trouble turns into another": (
+        [*RESCUE[:2], (30, recovery("failed")), (30, alert("stopped")), (90, event())], ["failed", "ended"], 210, 0,
+    ),
     "a loop is active": ([(0, alert("loop")), (60, event())], ["open"], 0, 0),
     "two at once": ([(0, alert("cost")), *RESCUE], ["recovered", "open"], 125, 1),
     "server returns": ([(0, alert("server", None)), (9000, event())], ["ended"], 0, 0),

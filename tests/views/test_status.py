@@ -1,6 +1,9 @@
 import json
+import os
+import pty
 import subprocess
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -74,3 +77,23 @@ def test_watch_in_a_pipe_prints_frame_after_frame():
         process.terminate()
         assert process.wait(10) == 0
     assert [len(frame["daemons"]) for frame in frames] == [1, 1]
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_watch_on_a_terminal_gives_the_screen_back(no_color):
+    ours, theirs = pty.openpty()
+    env = os.environ | {"TERM": "xterm", "NO_COLOR": no_color, "PYTHONUTF8": "1"}
+    shown = b""
+    with (
+        serving(daemon(session("ses_1"))),
+        subprocess.Popen([*command(), "status", "--watch"], stdout=theirs, env=env) as process,
+    ):
+        os.close(theirs)
+        while b"no tool" not in shown:
+            shown += os.read(ours, 4096)
+        process.terminate()
+        while b"\x1b[?1049l" not in shown:
+            shown += os.read(ours, 4096)
+    os.close(ours)
+    assert "█████░░░░░" in shown.decode()
+    assert (b"\x1b[32m" in shown) != bool(no_color)
