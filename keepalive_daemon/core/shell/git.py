@@ -30,5 +30,7 @@ def git(name: str, args: Sequence[str]) -> Findings:
         yield long(f"{label} is not known to be quick", mutates=mutates)
     elif option := own.first(waiting):
         yield long(f"{label} {option} may wait for a person, a program or the network", mutates=mutates)
+    elif subcommand in tables.GIT_HISTORY and (option := own.first(tables.GIT_SEARCHES)):
+        yield long(f"{label} {option} searches the whole history")
     else:
         yield quick(label, mutates=mutates)

@@ -125,4 +125,7 @@ GIT_LONG_OPTIONS_OF = {
     "tag": names("-a -e -s -u -v --annotate --sign --local-user --verify"),
 }
 """Options that ask a person, start another program or use the network."""
+GIT_HISTORY = names("log shortlog whatchanged")
+GIT_SEARCHES = names("-S -G -L --follow --grep")
+"""Options that search the whole history, which can take minutes in a large repository."""
 GIT_HARMLESS_SETTING = re.compile(r"(?:color|user|advice|safe)\.|core\.(?:quotepath=|pager=(?:cat)?$)", re.IGNORECASE)

@@ -4,13 +4,12 @@ import re
 
 from tree_sitter import Node
 
-from .syntax import literal_pieces, text_of, words_of
+from .misreads import misread
+from .syntax import text_of, words_of
 from .tables import LONG_SYNTAX, SLEEP_IN_CODE
 from .verdict import Command, Findings, long, quick
 
 _MISREAD = long("has quoting or a substitution that the parser cannot follow", mutates=True)
-_SUBSTITUTION = re.compile(r"`|\$\(|\$\{[\s|]|[<>]\(")
-_SUBSTITUTION_IN_QUOTES = re.compile(r"`|\$\(|\$\{[\s|]")
 _LARGE_RANGE = re.compile(r"\d{5}")
 _SOCKET = re.compile("/dev/(?:tcp|udp)/")
 
@@ -41,7 +40,7 @@ def walk(root: Node, source: str) -> Findings:
                 children = [child for child in children if child.type != "&"]  # a bitwise and
             case kind if kind in LONG_SYNTAX:
                 yield long(LONG_SYNTAX[kind])
-        if _misread(node, source):
+        if misread(node, source):
             yield _MISREAD
         stack += reversed(children)
 
@@ -73,27 +72,3 @@ def _last_command(statement: Node) -> Node:
         else:
             break
     return node
-
-
-def _misread(node: Node, source: str) -> bool:
-    """Whether bash may run something in text that the grammar took for plain."""
-    match node.type:
-        case "word" | "regex" | "extglob_pattern":
-            text = _without_escapes(text_of(node, source))
-            return "\n" in text or bool(_SUBSTITUTION.search(text))
-        case "string" | "heredoc_body":
-            return any(_SUBSTITUTION_IN_QUOTES.search(_without_escapes(text)) for text in literal_pieces(node, source))
-        case "expansion":
-            # Inside double quotes, the single quotes of ${name:-'...'} protect nothing.
-            return any(c.type == "raw_string" and _SUBSTITUTION.search(text_of(c, source)) for c in node.children)
-        case "command_substitution":
-            return node.children[0].type != "$(" and text_of(node, source).count("`") != 2
-        case "comment":
-            before = source[max(0, node.start_byte - 2) : node.start_byte]
-            return before[-1:] not in " \t\n;&|(" or before.startswith("\\")
-        case _:
-            return False
-
-
-def _without_escapes(text: str) -> str:
-    return text.replace("\\\\", "_").replace("\\\n", "").replace("\\`", "_").replace("\\$", "_").replace("\\(", "_")
