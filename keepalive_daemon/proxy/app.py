@@ -2,6 +2,7 @@
 
 import logging
 import os
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -41,8 +42,8 @@ class App:
             await self._handle(scope, receive, send)
         except Refusal as refusal:
             await refusal.answer(send)
-        except Exception as error:  # uvicorn answers 500 or drops the connection. The error's text could hold a key.
-            log.error("proxy: a request failed with an unexpected %s", type(error).__name__)
+        except Exception as error:  # uvicorn answers 500 or drops the connection
+            log.error("proxy: a request failed with an unexpected %s", _without_text(error))
 
     async def close(self) -> None:
         for upstream in self._upstreams.values():
@@ -123,3 +124,11 @@ class App:
                     del self._streams[session]
             if not in_flight:
                 del self._in_flight[session]
+
+
+def _without_text(error: BaseException) -> str:
+    """An error's text could hold a key or a prompt, so only its type and place are told."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {place.filename}:{place.lineno}"

@@ -9,7 +9,7 @@ from .rawjson import NOT_UNDERSTOOD, NULL, Fields, fields, find, items
 # Every agent's system prompt has this block, and those for titles and summaries do not.
 _ENVIRONMENT = re.compile(rb"useful information about the environment you are running in")
 # A summary can also be asked for at the end of an ordinary request, tools included, so that the cache is used.
-_SUMMARY = re.compile(rb':\s*"You MUST summarize the conversation above')
+_SUMMARY = re.compile(rb':\s*"(You MUST summarize|Update the existing checkpoint in) the conversation above')
 # What a request without tools gets from OpenCode where the provider insists on having one.
 _PLACEHOLDER_TOOL = re.compile(rb'"_noop"')
 _SYSTEM_ROLES = (Raw(b'"system"'), Raw(b'"developer"'))
@@ -18,8 +18,8 @@ _SYSTEM_ROLES = (Raw(b'"system"'), Raw(b'"developer"'))
 def is_agent_step(top: Fields) -> bool:
     try:
         history = items(top.get("messages") or top.get("contents") or top.get("input") or NULL)
-        # The summary prompt is last, or before a rejected summary and the reminder that follows it.
-        if any(_SUMMARY.search(memoryview(message)) for message in history[-3:]):
+        # The summary prompt is last, or followed by a reminder of its template.
+        if any(_SUMMARY.search(memoryview(message)) for message in history[-2:]):
             return False
         if any(not _PLACEHOLDER_TOOL.search(memoryview(tool)) for tool in items(find(top, "tools"))):
             return True

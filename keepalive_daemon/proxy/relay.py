@@ -86,7 +86,8 @@ class Relay:
                 return
             self.stream.safe_to_cut = progress is not None and progress.retryable
             self._started = True
-            headers = end_to_end(response.headers.raw)
+            # A 304 may state the length of a body that it does not have, which uvicorn would wait for.
+            headers = end_to_end(response.headers.raw, [b"content-length"] if response.status_code == 304 else ())
             await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
             async for chunk in response.aiter_raw():
                 if self._scope.cancel_called:
