@@ -18,8 +18,6 @@ async def serve(
     listener: socket.socket, config: Config, streams: Streams, now: Callable[[], float], emit: Callable[[Beat], None]
 ) -> None:
     """Serves until cancelled, then drops what is in flight and closes the listener."""
-    # Accepted sockets inherit this. asyncio sets it only on those that were opened with an explicit protocol.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = App(config, streams, now, emit)
     settings = uvicorn.Config(
         app,

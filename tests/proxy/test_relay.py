@@ -3,6 +3,7 @@
 import gzip
 import json
 import logging
+import socket
 import ssl
 import subprocess
 from contextlib import ExitStack
@@ -150,6 +151,11 @@ def test_the_root_says_what_this_is(bench):
 def test_a_busy_port_names_the_option(bench):
     with pytest.raises(UserError, match=rf"port {bench.proxy.port} is already in use.*set proxy\.port"):
         loopback(bench.proxy.port, "proxy.port")
+
+
+def test_small_writes_are_not_held_back_even_on_a_connection_that_came_early(bench):
+    with socket.create_connection(("127.0.0.1", bench.upstream_port)):
+        assert bench.accept().socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
 
 
 def test_cancelling_ends_what_is_in_flight_and_frees_the_port():
