@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import fields
 
 _YEAR_MS = 365 * 24 * 3600 * 1000
 Millis = Annotated[int, Meta(gt=0, le=_YEAR_MS)]
@@ -97,7 +98,7 @@ class Config(_Options, frozen=True):
         str,
         _help(
             "The note to a stalled subagent's parent, with `{{sessionID}}`, `{{parentID}}` and `{{subagent_type}}`. "
-            "One sentence on how to resume the subagent is added to it"
+            "The default also names the call that resumes the subagent"
         ),
     ] = RESUME_MESSAGE
     retry_delay_ms: Annotated[
@@ -121,6 +122,10 @@ class Config(_Options, frozen=True):
     notify: Annotated[list[str] | str, _help("Apprise URLs, told once of each incident that needs a person")] = []
     ping_url: Annotated[str | None, _help("A dead man's switch, requested only while supervision is healthy")] = None
     metrics_port: Annotated[Port | None, _help("Loopback port for Prometheus metrics")] = None
+
+    def differs(self, option: str) -> bool:
+        """Whether an option, named as in the file, has another value than its default."""
+        return any(each.encode_name == option and getattr(self, each.name) != each.default for each in fields(self))
 
     @property
     def acts(self) -> bool:

@@ -11,3 +11,9 @@ class UsageError(UserError):
     """A bad flag, option or input file."""
 
     exit_code = 2
+
+
+def first(errors: ExceptionGroup[UserError]) -> UserError:
+    """Task groups wrap what they raise, once for each level."""
+    error = errors.exceptions[0]
+    return first(error) if isinstance(error, ExceptionGroup) else error

@@ -1,0 +1,24 @@
+"""A root session whose run ended without an answer. A finished subagent is its parent's business."""
+
+from typing import ClassVar
+
+from ...config import Config
+from .. import events as ev
+from ..endings import Ending
+from ..findings import Finding
+from ..sessions import Session
+
+FINDINGS: dict[Ending, Finding] = {
+    "empty": Finding("stopped", "stopped", "the turn ended without an answer", "continue"),
+    "length": Finding("stopped", "stopped", "the answer was cut at the token limit", "continue"),
+    "outage": Finding("stopped", "stopped", "a provider outage outlasted OpenCode's retries", "continue", outage=True),
+    "refused": Finding("stopped", "stopped", "the run ended in an error that a retry cannot fix, such as a wrong key"),
+}
+
+
+class Stops:
+    watches: ClassVar[tuple[type[ev.Event], ...]] = (ev.Ended,)
+
+    def observe(self, event: ev.Event, session: Session, config: Config, now: float) -> Finding | None:
+        assert isinstance(event, ev.Ended)
+        return None if session.parent else FINDINGS.get(event.ending)
