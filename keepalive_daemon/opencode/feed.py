@@ -1,0 +1,80 @@
+"""Follows a server's event stream: cheaply while it is busy, and without trusting a connection that has gone quiet."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from .adapter import Adapter
+from .client import Unreachable
+from .stream import EventStream
+from .target import Target
+
+# Waking up costs more than parsing, so events are left to gather for a moment.
+REST_S = 0.04
+FLOOD_BYTES = 64 << 10
+KEEP_ALIVE_GRACE_S = 5
+
+Deliver = Callable[[list[bytes | None]], None]
+
+
+class Feed:
+    def __init__(self, target: Target, adapter: Adapter, stream: EventStream) -> None:
+        self._target = target
+        self._adapter = adapter
+        self._stream = stream
+        self._hurried = 0
+        self._rest = anyio.CancelScope()
+
+    async def run(self, deliver: Deliver, trust_s: Callable[[], float]) -> None:
+        """Raises Unreachable when the stream ends or misses its keep-alive.
+
+        A connection can die without a word, and then every session looks silent. Where budgets are so short that a
+        keep-alive would tell too late, `trust_s` says after how much silence the connection is replaced.
+        """
+        longest = self._adapter.keep_alive_s + KEEP_ALIVE_GRACE_S
+        try:
+            while True:
+                patience = min(longest, trust_s())
+                with anyio.move_on_after(patience) as wait:
+                    deliver(await self._stream.read())
+                if not wait.cancelled_caught:
+                    await self._pause()
+                elif patience < longest:
+                    deliver(await self._renew())
+                elif not self._stream.has_unread:
+                    raise Unreachable(f"the event stream has been silent for {longest:g}s")
+        finally:
+            await self._stream.aclose()
+
+    @contextmanager
+    def hurry(self) -> Iterator[None]:
+        """Meanwhile, events are read as they come."""
+        self._hurried += 1
+        self._rest.cancel()
+        try:
+            yield
+        finally:
+            self._hurried -= 1
+
+    async def catch_up(self) -> None:
+        with self.hurry():
+            while self._stream.has_unread:
+                await anyio.sleep(0.001)
+            for _ in range(3):  # bytes that the loop has taken off the socket need a turn to reach the reader
+                await anyio.lowlevel.checkpoint()
+
+    async def _pause(self) -> None:
+        if not self._hurried and self._stream.batch_bytes < FLOOD_BYTES:
+            with anyio.CancelScope() as self._rest:
+                await anyio.sleep(REST_S)
+
+    async def _renew(self) -> list[bytes | None]:
+        """The new connection opens before the old one closes, so a living one loses no event."""
+        spare, first = await EventStream.open(self._target, self._adapter.stream_path)
+        if not self._stream.has_unread:
+            self._stream, spare, first = spare, self._stream, first[1:]
+        else:
+            first = []
+        await spare.aclose()
+        return first

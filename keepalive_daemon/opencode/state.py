@@ -1,0 +1,106 @@
+"""Reads a server's state, for any generation."""
+
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
+
+import anyio
+
+from ..core import events as ev
+from ..core.decisions import Probe, Reading
+from .adapter import Adapter, Statuses
+from .client import PARALLEL_CALLS, ServerError, Unreachable
+from .transcript import Tail
+
+T = TypeVar("T")
+
+
+async def look(adapter: Adapter, about: ev.Described, statuses: Statuses | None = None) -> tuple[ev.View, Tail]:
+    """One session. Whether it is busy is asked last, so that this answer is the freshest."""
+    tail = await adapter.tail(about)
+    may_be_busy = statuses is None or about.session in statuses
+    waits = await adapter.waits(tail) if may_be_busy and tail.open_calls else []
+    if statuses is None:
+        statuses = await adapter.statuses([about.directory])
+    activity = None
+    if about.session in statuses:
+        activity = tail.activity() + waits
+        step = tail.last_step
+        retry_at = statuses[about.session] or (step.retry_at if step else None)
+        if retry_at and (wait_ms := retry_at - time.time() * 1000) > 0:
+            activity.append(ev.Retrying(about.session, wait_ms))
+    return ev.View(about, activity, tail.ending, tail.mark), tail
+
+
+class Survey:
+    """One reading of several sessions, which asks about each relative once."""
+
+    def __init__(self, adapter: Adapter, whole_trees: bool) -> None:
+        self._adapter = adapter
+        self._whole_trees = whole_trees
+        self._known: dict[str, ev.Described] = {}
+        self._explored: set[str] = set()
+
+    async def everything(self, expected: Iterable[str]) -> list[ev.View]:
+        """Every busy session, and those of `expected` that still exist."""
+        known = await _each(self._about, expected)
+        statuses, described = await self._adapter.active(known)
+        self._known |= {about.session: about for about in described}
+        sessions = statuses.keys() | {about.session for about in known}
+        views = await _each(lambda session: self.one(session, statuses), sorted(sessions))
+        unread = statuses.keys() - {view.about.session for view in views}
+        return views + [ev.View(ev.Described(session), [], "unclear", None) for session in unread]
+
+    async def one(self, session: str, statuses: Statuses | None = None) -> ev.View:
+        about = await self._about(session)
+        view, _ = await look(self._adapter, about, statuses)
+        while about.parent and len(view.relatives) < 64:
+            view.relatives.append(about := await self._about(about.parent))
+        unexplored = [about] if self._whole_trees else []
+        while unexplored:
+            if (member := unexplored.pop()).session not in self._explored:
+                self._explored.add(member.session)
+                children = await self._adapter.children(member)
+                view.relatives += children
+                unexplored += children
+        return view
+
+    async def _about(self, session: str) -> ev.Described:
+        if session not in self._known:
+            self._known[session] = await self._adapter.about(session)
+        return self._known[session]
+
+
+async def read(adapter: Adapter, probe: Probe) -> Reading:
+    async def size(shell: tuple[str, str | None]) -> tuple[str, int]:
+        return shell[0], await adapter.output_size(*shell)
+
+    shells = [(shell, suspect.directory) for suspect in probe.suspects for shell in suspect.shells]
+    sizes = dict(await _each(size, shells)) if shells else {}
+    statuses = await adapter.statuses({suspect.directory for suspect in probe.suspects})
+    return Reading(set(statuses), {session for session, at in statuses.items() if at}, sizes)
+
+
+async def _each(ask: Callable[..., Awaitable[T]], items: Iterable[object]) -> list[T]:
+    """A few at a time. An item that the server has no good answer for is left out; a lost server ends it all."""
+    answers: list[T] = []
+    lost: list[Unreachable] = []
+    waiting = iter(items)
+
+    async def work() -> None:
+        for item in waiting:
+            try:
+                answers.append(await ask(item))
+            except Unreachable as error:
+                lost.append(error)
+                group.cancel_scope.cancel()
+                return
+            except ServerError:
+                continue
+
+    async with anyio.create_task_group() as group:
+        for _ in range(PARALLEL_CALLS // 2):
+            group.start_soon(work)
+    if lost:
+        raise lost[0]
+    return answers

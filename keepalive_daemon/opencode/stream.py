@@ -1,0 +1,99 @@
+"""One connection to a server's event stream.
+
+It is read in batches straight from the socket. OpenCode sends each event as an HTTP chunk of its own, and going
+through httpx chunk by chunk would cost more than everything else that the daemon does.
+"""
+
+import fcntl
+import termios
+
+import anyio
+import httptools
+import httpx
+from anyio.abc import ByteStream, SocketAttribute
+
+from .client import TIMEOUT_S, ServerError, Unreachable, authorization, tls_context
+from .sse import Framer
+from .target import Target
+
+BATCH_BYTES = 1 << 20
+_BROKEN = (
+    OSError,
+    anyio.EndOfStream,
+    anyio.BrokenResourceError,
+    anyio.ClosedResourceError,
+    httptools.HttpParserError,
+    httptools.HttpParserUpgrade,
+)
+
+
+class _Response:
+    """The callbacks of httptools."""
+
+    def __init__(self) -> None:
+        self.pieces: list[bytes] = []
+        self.on_body = self.pieces.append
+        self.ended = False
+
+    def on_message_complete(self) -> None:
+        self.ended = True
+
+
+class EventStream:
+    def __init__(self, socket: ByteStream) -> None:
+        self.batch_bytes = 0
+        self._socket = socket
+        self._response = _Response()
+        self._parser = httptools.HttpResponseParser(self._response)
+        self._framer = Framer()
+
+    @classmethod
+    async def open(cls, target: Target, path: str) -> tuple["EventStream", list[bytes | None]]:
+        """Returns once the server has sent its first event, so every later one will reach us."""
+        url = httpx.URL(target.url + path)
+        headers = {"host": url.netloc.decode(), "accept": "text/event-stream"} | authorization(target)
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        socket: ByteStream | None = None
+        try:
+            with anyio.fail_after(TIMEOUT_S):
+                if url.scheme == "https":
+                    socket = await anyio.connect_tcp(url.host, url.port or 443, ssl_context=tls_context())
+                else:
+                    socket = await anyio.connect_tcp(url.host, url.port or 80)
+                await socket.send(b"GET %s HTTP/1.1\r\n%s\r\n" % (url.raw_path, head.encode()))
+                stream = cls(socket)
+                while not (first := await stream.read()):
+                    pass
+                socket = None
+                return stream, first
+        except _BROKEN as error:
+            raise Unreachable("the event stream did not open") from error
+        finally:
+            if socket:
+                await anyio.aclose_forcefully(socket)
+
+    async def read(self) -> list[bytes | None]:
+        """Waits for bytes, and returns the events that they complete. Cancelling it loses nothing."""
+        try:
+            if self._response.ended:
+                raise anyio.EndOfStream
+            received = await self._socket.receive(BATCH_BYTES)
+            self._parser.feed_data(received)
+        except _BROKEN as error:
+            raise Unreachable("the event stream ended") from error
+        if (status := self._parser.get_status_code()) >= 300:
+            raise ServerError(f"the event stream was answered with status {status}", status)
+        self.batch_bytes = len(received)
+        body = b"".join(self._response.pieces)
+        self._response.pieces.clear()
+        return self._framer.feed(body)
+
+    @property
+    def has_unread(self) -> bool:
+        try:
+            return any(fcntl.ioctl(self._socket.extra(SocketAttribute.raw_socket), termios.FIONREAD, bytes(4)))
+        except (OSError, ValueError):
+            return False
+
+    async def aclose(self) -> None:
+        await anyio.aclose_forcefully(self._socket)

@@ -1,0 +1,83 @@
+"""The end of a session's transcript, in words that belong to no generation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..core import events as ev
+from ..core.endings import Ending, Failure, Step
+
+
+@dataclass(slots=True)
+class Call:
+    id: str
+    name: str
+    kind: ev.ToolKind
+    # "streaming" never ran, even if an abort has closed it since.
+    state: Literal["streaming", "running", "finished", "aborted"]
+    arguments: Mapping[str, object]
+
+
+@dataclass(slots=True)
+class Entry:
+    id: str
+    # A "prompt" is a person's, a "note" is text that we or OpenCode added, and a "wake" is our own empty message.
+    # The model sees "other" entries too, but never a "marker".
+    kind: Literal["prompt", "note", "wake", "step", "other", "marker"]
+    step: Step | None = None
+    failure: Failure | None = None
+    calls: list[Call] = field(default_factory=list)
+    # When a step or a run ended, on the server's clock.
+    ended_at: float | None = None
+    retry_at: float | None = None
+    # Sent while the step before it was under way, and not yet answered.
+    queued: bool = False
+    # A step that only records a command which a person ran.
+    by_person: bool = False
+    # A step that OpenCode leaves out of the model's history.
+    hidden: bool = False
+
+
+@dataclass(slots=True)
+class Tail:
+    about: ev.Described
+    # Oldest first.
+    entries: list[Entry]
+    # How the run ended, supposing that the session is idle.
+    ending: Ending
+    # What the adapter needs in order to wake the session as it was.
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def last_step(self) -> Entry | None:
+        return next((entry for entry in reversed(self.entries) if entry.step), None)
+
+    @property
+    def mark(self) -> str | None:
+        return next((entry.id for entry in reversed(self.entries) if entry.kind not in ("marker", "other")), None)
+
+    @property
+    def open_calls(self) -> list[Call]:
+        entry = self.last_step
+        if not entry or not entry.step or entry.step.over:
+            return []
+        return [call for call in entry.calls if call.state in ("streaming", "running")]
+
+    def activity(self) -> list[ev.Event]:
+        """The events that would have led here, supposing that the session is busy."""
+        session, entry = self.about.session, self.last_step
+        if not entry or not (step := entry.step) or step.over:
+            return []
+        events: list[ev.Event] = [ev.StepStarted(session, step.id, step.compaction), ev.Progress(session, step.said)]
+        for call in entry.calls:
+            if call.state == "streaming":
+                events.append(ev.ToolPending(session, call.id, call.name, call.kind))
+            elif call.state == "running":
+                events.append(ev.ToolRunning(session, call.id, call.arguments, call.name, call.kind))
+            else:
+                events.append(
+                    ev.ToolEnded(
+                        session, call.id, call.id, call.state == "aborted", call.name, call.kind, call.arguments
+                    )
+                )
+        return events

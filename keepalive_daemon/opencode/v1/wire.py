@@ -1,0 +1,148 @@
+"""The shapes that 1.x sends, as far as we read them. Its schema is at /doc."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from ...core.endings import Failure, Finish
+from ...core.events import Described, ToolKind
+
+TOOL_KINDS: dict[str, ToolKind] = {"bash": "shell", "task": "subagent"}
+_FINISHES: dict[str, Finish] = {"length": "length", "content-filter": "filtered"}
+# An error with no status and one of these in its text is the network's.
+_NETWORK = (
+    "socket",
+    "connection",
+    "econn",
+    "etimedout",
+    "timed out",
+    "timeout",
+    "terminated",
+    "fetch failed",
+    "network",
+)
+
+
+class Time(Struct):
+    created: float = 0
+    updated: float = 0
+    completed: float | None = None
+    start: float | None = None
+    end: float | None = None
+    compacted: float | None = None
+
+
+class Session(Struct):
+    id: str
+    parentID: str | None = None
+    agent: str | None = None
+    title: str | None = None
+    directory: str | None = None
+    cost: float | None = None
+    revert: Any = None
+    time: Time = field(default_factory=Time)
+
+    def described(self) -> Described:
+        return Described(self.id, self.parentID, self.agent, self.title, self.directory, self.cost)
+
+
+class ErrorData(Struct):
+    message: str = ""
+    statusCode: int | None = None
+    isRetryable: bool = False
+
+
+class Error(Struct):
+    name: str = ""
+    data: ErrorData = field(default_factory=ErrorData)
+
+    def failure(self) -> Failure:
+        status = self.data.statusCode
+        if self.name == "MessageAbortedError":
+            return "interrupted"
+        if self.name == "MessageOutputLengthError":
+            return "garbled"
+        if status and status >= 400:
+            return "outage" if status >= 500 or status in (408, 429) else "refused"
+        lost = self.name in ("UnknownError", "APIError") and any(w in self.data.message.lower() for w in _NETWORK)
+        return "outage" if self.data.isRetryable or lost else "refused"
+
+
+class Info(Struct):
+    id: str = ""
+    role: str = ""
+    sessionID: str | None = None
+    time: Time = field(default_factory=Time)
+    # Of an assistant's message. `summary` is true on a compaction, and an object on a user's message.
+    parentID: str | None = None
+    summary: Any = None
+    finish: str | None = None
+    error: Error | None = None
+    cost: float = 0
+    # Of a user's message.
+    agent: str | None = None
+    model: dict[str, Any] = {}
+    variant: str | None = None
+    system: str | None = None
+    tools: dict[str, bool] | None = None
+    format: Any = None
+
+    @property
+    def finished_as(self) -> Finish | None:
+        return _FINISHES.get(self.finish, "stop") if self.finish else None
+
+
+class ToolState(Struct):
+    status: str = ""
+    input: Any = None
+    output: Any = None
+    error: Any = None
+    metadata: dict[str, Any] | None = None
+    time: Time = field(default_factory=Time)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.input if isinstance(self.input, dict) else {}
+
+    @property
+    def aborted(self) -> bool:
+        return bool(self.metadata and self.metadata.get("interrupted")) or self.error == "Tool execution aborted"
+
+    @property
+    def rejected(self) -> bool:
+        return isinstance(self.error, str) and self.error.startswith(("The user rejected", "The user dismissed"))
+
+
+class Part(Struct):
+    id: str = ""
+    type: str = ""
+    sessionID: str | None = None
+    messageID: str = ""
+    text: str = ""
+    synthetic: bool = False
+    auto: bool = False
+    time: Time = field(default_factory=Time)
+    tool: str = ""
+    callID: str = ""
+    state: ToolState = field(default_factory=ToolState)
+
+    @property
+    def call(self) -> str:
+        """Some providers use one call id again and again; a part's id is unique."""
+        return self.id or self.callID
+
+
+class Message(Struct):
+    info: Info
+    parts: list[Part] = []
+
+
+class Status(Struct):
+    type: str
+    next: float | None = None
+
+
+class Dialog(Struct):
+    id: str
+    sessionID: str
+    tool: dict[str, Any] = {}

@@ -1,0 +1,51 @@
+"""Mends the end of an idle session's transcript and starts it again."""
+
+from collections.abc import Callable
+
+from ..core.events import Described
+from ..opencode.adapter import Adapter, Held
+from ..opencode.transcript import Tail
+from . import notes, tails
+from .journal import Journal
+
+HELD = "held/"
+
+
+async def resume(
+    adapter: Adapter,
+    journal: Journal,
+    tail: Tail,
+    reason: str | None,
+    overtaken: Callable[[], bool] = lambda: False,
+) -> bool:
+    """False if someone else started the session first. With no `reason`, a person has asked for this.
+
+    Only then is a step dropped together with its tools.
+    """
+    key = HELD + tail.about.session
+
+    async def hold(messages: Held) -> None:
+        if messages:
+            earlier = [message for message in journal.records.get(key, []) if message not in messages]
+            journal.set(key, earlier + messages)
+            await journal.sync()
+
+    dropped = tails.broken(tail, keep_tools=reason is not None)
+    if reason is None:
+        going = {entry.id for entry in dropped + tails.spare_wakes(tail)}
+        dropped = [entry for entry in tail.entries if entry.id in going]
+    mended = await adapter.drop(tail, dropped, hold)
+    await restore(adapter, journal, tail.about)
+    if not mended or overtaken():
+        return False
+    await adapter.wake(tail, notes.on_waking(tails.last_kept(tail, dropped), reason))
+    return True
+
+
+async def restore(adapter: Adapter, journal: Journal, about: Described) -> None:
+    """Puts back the messages that a drop took out, and leaves no copy of them."""
+    key = HELD + about.session
+    if held := journal.records.get(key):
+        await adapter.restore(about, held)
+        journal.set(key, None)
+        journal.flush(afresh=True)

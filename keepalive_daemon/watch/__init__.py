@@ -1,0 +1,1 @@
+"""Runs the core against one live server."""

@@ -1,0 +1,162 @@
+"""Gives the core its clock, and carries out what it decides."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ..core.beats import Beat
+from ..core.decisions import Fault, Lookup, Probe, Remember
+from ..core.findings import Plan, Result
+from ..core.supervisor import Supervisor
+from ..host import clock
+from ..opencode import state
+from ..opencode.adapter import Adapter
+from ..opencode.client import ServerError, Unreachable
+from ..opencode.feed import Feed
+from ..recovery.journal import Journal
+from ..recovery.recoverer import LATE_MS, Recoverer
+from .context import Context
+
+# A timer this late means that the daemon was not running.
+OVERSLEPT_S = 1.5
+FAULTS_LOGGED = 20
+
+log = logging.getLogger(__name__)
+
+
+class Driver:
+    now = staticmethod(clock.now)
+
+    def __init__(self, url: str, context: Context) -> None:
+        self.core = Supervisor(context.config, context.streams)
+        # Set while the server is connected.
+        self.live: tuple[Adapter, Feed] | None = None
+        self.journal: Journal | None = None
+        self.tasks: TaskGroup | None = None
+        self._url = url
+        self._context = context
+        self._recoverer: Recoverer | None = None
+        self._timer = anyio.CancelScope()
+        self._armed_for = float("inf")
+        self._changed: anyio.Event | None = None
+        self._lookups: set[str] = set()
+        self._faults = 0
+
+    def adapter(self) -> Adapter:
+        if self.live is None or not self.core.watching:
+            raise Unreachable("the server is not connected")
+        return self.live[0]
+
+    async def catch_up(self) -> None:
+        if self.live:
+            await self.live[1].catch_up()
+
+    async def changed(self) -> None:
+        """Returns after the core's next change."""
+        self._changed = self._changed or anyio.Event()
+        await self._changed.wait()
+
+    def take_charge(self, journal: Journal) -> None:
+        """From here on this daemon is the one that acts on the server. Call it before the state is read."""
+        context = self._context
+        self.journal = journal
+        self._recoverer = Recoverer(context.config, self, journal, context.streams, context.is_running)
+        self.core.recall(journal.records)
+        for plan in self._recoverer.inherited():
+            self.core.adopt(plan, self.now())
+            self._spawn(self._carry_out, plan)
+
+    def dispatch(self) -> None:
+        if self.core.out:
+            for decision in self.core.take():
+                match decision:
+                    case Beat():
+                        self._context.emit(self._url, decision)
+                    case Remember() if self.journal:
+                        self.journal.set(decision.key, decision.value)
+                    case Plan():
+                        self._spawn(self._carry_out, decision)
+                    case Probe():
+                        self._spawn(self._probe, decision)
+                    case Lookup() if decision.session not in self._lookups:
+                        self._lookups.add(decision.session)
+                        self._spawn(self._look_up, decision.session)
+                    case Fault():
+                        self._fault(decision.error)
+            if self.journal:
+                self.journal.flush()
+        if (deadline := self.core.deadline) is not None and deadline < self._armed_for:
+            self._arm(deadline)
+        if self._changed:
+            self._changed.set()
+            self._changed = None
+
+    async def keep_time(self, each_tick: Callable[[], None]) -> None:
+        """Sleeps from deadline to deadline. Returns if the daemon or the machine turns out to have been asleep."""
+        slept = clock.slept()
+        while True:
+            with anyio.CancelScope() as self._timer:
+                self._arm(self.core.deadline or float("inf"))
+                await anyio.sleep_forever()
+            if anyio.current_time() - self._timer.deadline > OVERSLEPT_S or clock.slept() - slept > LATE_MS:
+                return
+            self.core.tick(self.now())
+            self.dispatch()
+            each_tick()
+
+    def _arm(self, deadline: float) -> None:
+        self._armed_for = deadline
+        if not self._timer.cancel_called:
+            self._timer.deadline = anyio.current_time() + max(0, deadline - self.now()) / 1000
+
+    def _spawn(self, job: Callable[[Any], Awaitable[None]], subject: object) -> None:
+        async def guarded() -> None:
+            try:
+                await job(subject)
+            except Exception as error:
+                self._fault(error)
+            self.dispatch()
+
+        assert self.tasks
+        self.tasks.start_soon(guarded)
+
+    async def _probe(self, probe: Probe) -> None:
+        asked_at, reading = self.now(), None
+        with suppress(ServerError), self._hurry():
+            reading = await state.read(self.adapter(), probe)
+            await self.catch_up()
+        self.core.probed(probe, reading if self.now() - asked_at <= LATE_MS else None, self.now())
+
+    async def _look_up(self, session: str) -> None:
+        try:
+            with suppress(ServerError):  # the recheck before any action asks again
+                asked_at = self.now()
+                view = await state.Survey(self.adapter(), self._context.config.max_cost_usd is not None).one(session)
+                await self.catch_up()
+                self.core.looked_up(view, asked_at, self.now())
+        finally:
+            self._lookups.discard(session)
+
+    async def _carry_out(self, plan: Plan) -> None:
+        assert self._recoverer
+        while plan.number and not self.core.watching:
+            await self.changed()
+        try:
+            with self._hurry():
+                result = await self._recoverer.carry_out(plan)
+        except Exception as error:
+            self._fault(error)
+            result = Result("error", f"an internal error ({type(error).__name__})")
+        self.core.finish(plan, result, self.now())
+
+    def _hurry(self) -> Any:
+        return self.live[1].hurry() if self.live else nullcontext()
+
+    def _fault(self, error: Exception) -> None:
+        self._faults += 1
+        if self._faults <= FAULTS_LOGGED:
+            log.error("internal error on one session of %s; the others go on", self._url, exc_info=error)
