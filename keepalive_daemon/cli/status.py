@@ -82,7 +82,7 @@ def unpause(session: Session = None) -> None:
 
 def _set_paused(session: str | None, paused: bool) -> str:
     """Says what was changed."""
-    from ..host.control_client import set_paused
+    from ..host.control_client import set_paused, statuses
     from ..views.screen import counted
     from ..views.status import NO_DAEMON
 
@@ -99,4 +99,8 @@ def _set_paused(session: str | None, paused: bool) -> str:
         return f"all sessions of {counted(len(known), 'daemon')}"
     if not any(known):
         raise UserError(f"No daemon knows the session {session}. `opencode-keepalive status` lists them.")
+    if not paused:
+        held = (one.id for daemon in statuses() for server in daemon.servers for one in server.sessions if one.paused)
+        if session in held:
+            raise UserError(f"{session} stays paused, because everything is. Run `opencode-keepalive unpause`.")
     return f"the session tree of {session}"
