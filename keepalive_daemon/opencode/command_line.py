@@ -1,6 +1,7 @@
 """OpenCode's command line, read just far enough to tell what a command does."""
 
 import re
+import shlex
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,7 +39,7 @@ class CommandLine:
     def has(self, *flags: str) -> bool:
         return any(word.flag in flags for word in self.words)
 
-    def value(self, *flags: str) -> str | None:
+    def value(self, *flags: str | None) -> str | None:
         return next((word.value for word in reversed(self.words) if word.flag in flags), None)
 
     def without(self, *flags: str | None) -> list[str]:
@@ -75,9 +76,10 @@ def _wants_a_value(word: Word) -> bool:
     return word.value is None and bool(_TAKES_A_VALUE.fullmatch(word.flag or ""))
 
 
-def generation_of(program: str) -> Generation:
+def generation_of(command: Sequence[str]) -> Generation:
+    program = shlex.join(command)
     try:
-        done = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+        done = subprocess.run([*command, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
     except OSError as error:
         raise UserError(f"Cannot run {program}: {error.strerror}. Install OpenCode, or give its full path.") from error
     except subprocess.TimeoutExpired as error:

@@ -1,5 +1,6 @@
 """Which servers to talk to: the ones that the user named, or else the ones that the user runs."""
 
+import os
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field
 from itertools import count
@@ -91,15 +92,16 @@ def _own(pids: Iterable[int]) -> "list[Process]":
 
 def _look(pids: Iterable[int]) -> tuple[Found, bool]:
     """Also says whether the answer is complete: it is not while a process is still starting."""
-    from .processes import WRAP_URL
-
     processes = _own(pids)
     ports = {process.address[1] for process in processes if process.address}
     parents = {process.parent for process in processes if process.kind}
+    # The caller's own server comes first: under /continue, other servers may know the same session.
+    callers = {port for process in processes if process.pid == os.getppid() for port in process.talks_to}
+    processes.sort(key=lambda process: not (process.address and process.address[1] in callers))
     found, complete = Found(), True
     for process in processes:
         if target := process.target():
-            if target.url != process.environment.get(WRAP_URL):
+            if not process.is_wrapped:
                 found.targets.append(target)
         elif process.kind:
             complete &= process.age_s > PERIOD_S * _SWEEP_PERIODS

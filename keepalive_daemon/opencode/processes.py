@@ -14,11 +14,9 @@ import psutil
 from ..errors import UserError
 from . import command_line
 from .command_line import CommandLine
+from .launch import WRAP_PORT
 from .passwords import service_files
 from .target import Kind, Target
-
-# `wrap` sets this to the URL of its private server.
-WRAP_URL = "OPENCODE_KEEPALIVE_URL"
 
 # As installed by the script, npm, Nix and the desktop app. Linux cuts a name to 15 characters.
 _NAME = re.compile(r"\.?opencode(2|-cli|-wrapp\w*)?(\.exe)?")
@@ -39,12 +37,17 @@ class Process:
     talks_to: set[int]  # ports on this machine
 
     @property
+    def is_wrapped(self) -> bool:
+        """A server that an agent starts inside `wrap` inherits the variable, but not the port."""
+        return self.environment.get(WRAP_PORT, "none") == self.line.value("--port")
+
+    @property
     def kind(self) -> Kind | None:
         """None unless its command line makes it a server."""
         if self.line.has("--service"):
             return "service"
         if self.line.subcommand in ("serve", "web"):
-            return "tui" if self.line.has("--stdio") else "serve"
+            return "tui" if self.line.has("--stdio") or self.is_wrapped else "serve"
         opens_a_port = self.line.subcommand is None and self.line.has("--port", "--hostname", "--mdns")
         return "tui" if opens_a_port or self.line.subcommand == "acp" else None
 
@@ -76,7 +79,7 @@ class Process:
         if first == second or self.line.has("--stdio"):
             return second
         with suppress(UserError):
-            return second if command_line.generation_of(self.program) == 2 else first
+            return second if command_line.generation_of([self.program]) == 2 else first
         return first
 
 

@@ -1,0 +1,1 @@
+"""`wrap`: one OpenCode command under supervision, with nothing set up."""
