@@ -21,13 +21,16 @@ def command() -> list[str]:
 
 
 class Daemon:
-    def __init__(self, opencode: OpenCode, options: Json, *flags: str) -> None:
-        self.home = opencode.home
+    def __init__(
+        self, opencode: OpenCode, options: Json, *flags: str, url: str | None = None, home: Path | None = None
+    ) -> None:
+        self.home = home or opencode.home
+        self.output = self.home / "keepalive.log"
         self.log = self.home / ".local/state/opencode-keepalive/heartbeat.ndjson"
         self.config = self.home / "keepalive.jsonc"
         self.config.write_text(json.dumps(options))
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "OPENCODE_SERVER_PASSWORD": PASSWORD}
-        self.arguments = ["run", "--url", opencode.url, "--config", str(self.config), *flags]
+        self.arguments = ["run", "--url", url or opencode.url, "--config", str(self.config), *flags]
 
     def __enter__(self) -> Daemon:
         self.start()
@@ -38,13 +41,12 @@ class Daemon:
 
     def start(self) -> None:
         known = len(self.heartbeats())
-        output = self.home / "keepalive.log"
-        with open(output, "ab") as log:
+        with open(self.output, "ab") as log:
             self.process = subprocess.Popen(
                 command() + self.arguments, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
         until(lambda: len(self.heartbeats()) > known or self.process.poll() is not None, 20, "the first heartbeat")
-        assert self.process.poll() is None, f"the daemon exited: {output.read_text()[-300:]}"
+        assert self.process.poll() is None, f"the daemon exited: {self.output.read_text()[-300:]}"
 
     def kill(self) -> None:
         self.process.kill()
@@ -57,6 +59,11 @@ class Daemon:
         """The properties of each whole line so far that has these values."""
         lines = self.log.read_text().split("\n")[:-1] if self.log.exists() else []
         return [p for line in lines if wanted.items() <= (p := json.loads(line)["properties"]).items()]
+
+    def awaits(self, seconds: float = 30, count: int = 1, **wanted: Any) -> Json:
+        """The first line that has these values, or the `count`-th."""
+        until(lambda: len(self.heartbeats(**wanted)) >= count, seconds, f"a heartbeat with {wanted}")
+        return self.heartbeats(**wanted)[count - 1]
 
     def cpu_seconds(self) -> float:
         return cpu_seconds(self.process.pid)

@@ -169,6 +169,14 @@ class OpenCode:
             self.api("POST", f"/api/session/{session}/prompt", {"text": prompt})
         return str(session)
 
+    def type(self, session: str, text: str) -> None:
+        """What sending a message to a session does, busy or not."""
+        if self.generation == 1:
+            self.api("POST", f"/session/{session}/prompt_async", {"parts": [{"type": "text", "text": text}]})
+            until(lambda: text in json.dumps(self.transcript(session)), 10, "the message's arrival")
+        else:
+            self.api("POST", f"/api/session/{session}/prompt", {"text": text})
+
     def interrupt(self, session: str) -> None:
         """What pressing Esc does."""
         self.api("POST", f"/session/{session}/abort" if self.generation == 1 else f"/api/session/{session}/interrupt")
