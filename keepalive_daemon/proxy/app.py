@@ -81,7 +81,7 @@ class App:
         def examine() -> tuple[Rewrite | None, bool]:
             if request.method != "POST" or (document := rawjson.parse(request.body)) is None:
                 return None, False
-            return rewrite(path, document, self._config), session is not None and is_agent_step(document.top)
+            return rewrite(path, document, self._config), session is not None and is_agent_step(document)
 
         small = len(request.body) <= _INLINE_BYTES
         rewritten, watched = examine() if small else await anyio.to_thread.run_sync(examine)

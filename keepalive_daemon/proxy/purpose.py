@@ -4,7 +4,7 @@ import re
 
 from msgspec import Raw
 
-from .rawjson import NOT_UNDERSTOOD, NULL, Fields, fields, find, items
+from .rawjson import NOT_UNDERSTOOD, Document, fields, find, items
 
 # Every agent's system prompt has this block, and those for titles and summaries do not.
 _ENVIRONMENT = re.compile(rb"useful information about the environment you are running in")
@@ -15,9 +15,9 @@ _PLACEHOLDER_TOOL = re.compile(rb'"_noop"')
 _SYSTEM_ROLES = (Raw(b'"system"'), Raw(b'"developer"'))
 
 
-def is_agent_step(top: Fields) -> bool:
+def is_agent_step(document: Document) -> bool:
     try:
-        history = items(top.get("messages") or top.get("contents") or top.get("input") or NULL)
+        top, history = document.top, document.history
         # The summary prompt is last, or followed by a reminder of its template.
         if any(_SUMMARY.search(memoryview(message)) for message in history[-2:]):
             return False

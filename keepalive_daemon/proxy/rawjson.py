@@ -1,7 +1,9 @@
 """Edits to a JSON body that open only the objects on the way. Every other value keeps its bytes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 from msgspec import Raw
@@ -50,12 +52,17 @@ def put(parent: Fields, value: Raw, key: str, *deeper: str) -> Fields:
     return parent | {key: raw(put(fields(parent.get(key, NULL)), value, *deeper)) if deeper else value}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Document:
     top: Fields
     masked: bool = False
 
-    def dump(self, top: Fields) -> bytes:
+    @cached_property
+    def history(self) -> list[Raw]:
+        """The conversation's turns, under any provider's name for them. They are most of a body: split them once."""
+        return items(self.top.get("contents") or self.top.get("messages") or self.top.get("input") or NULL)
+
+    def dump(self, top: Mapping[str, Raw | list[Raw]]) -> bytes:
         body = msgspec.json.encode(top)
         return body.replace(_MASK, rb"\u") if self.masked else body
 

@@ -7,7 +7,7 @@ import msgspec
 
 from ..config import Config
 from . import repeats
-from .rawjson import NOT_UNDERSTOOD, Document, items, raw
+from .rawjson import NOT_UNDERSTOOD, Document
 from .wires import Chat, Native, Wire
 
 BOUNDARY = (
@@ -37,18 +37,20 @@ def rewrite(path: str, document: Document, config: Config) -> Rewrite | None:
             wire, model = Chat(), msgspec.json.decode(document.top["model"], type=str).lower()
         else:
             return None
-        return _rewrite(wire, model, document, config) if "gemini" in model else None
+        if document.top.keys() & {Native.history, Chat.history} != {wire.history}:
+            return None
+        return _rewrite(wire, model, document, config) if "gemini" in model and document.history else None
     except NOT_UNDERSTOOD:
         return None
 
 
 def _rewrite(wire: Wire, model: str, document: Document, config: Config) -> Rewrite | None:
-    history = items(document.top[wire.history])
+    history = list(document.history)
     quiet = None if config.disable_thought_suppression else wire.without_thoughts(document.top)
     turns = ((position, wire.turn(history[position])) for position in reversed(range(len(history))))
     found = repeats.find(turns, config.call_repeat, config.batch_repeat) if _checks_signatures(model) else None
     if found is None:
-        return Rewrite(document.dump(quiet), thoughts_suppressed=True) if quiet and history else None
+        return Rewrite(document.dump(quiet), thoughts_suppressed=True) if quiet else None
 
     boundary, *earlier = found.steps
     pruned = 0
@@ -56,7 +58,7 @@ def _rewrite(wire: Wire, model: str, document: Document, config: Config) -> Rewr
         history[position], count = wire.unsigned(history[position])
         pruned += count
     history.insert(boundary, wire.user(BOUNDARY))
-    body = document.dump((quiet or document.top) | {wire.history: raw(history)})
+    body = document.dump({**(quiet or document.top), wire.history: history})
     return Rewrite(body, quiet is not None, found.repeats, pruned)
 
 

@@ -12,12 +12,14 @@ from ..config import Config
 from ..core.beats import Beat
 from ..core.streams import Streams
 from .app import App
+from .memory import return_large_blocks
 
 
 async def serve(
     listener: socket.socket, config: Config, streams: Streams, now: Callable[[], float], emit: Callable[[Beat], None]
 ) -> None:
     """Serves until cancelled, then drops what is in flight and closes the listener."""
+    return_large_blocks()
     app = App(config, streams, now, emit)
     settings = uvicorn.Config(
         app,

@@ -204,6 +204,7 @@ def test_every_other_value_keeps_its_spelling(value):
         b'{"contents": []}',
         b'{"contents": "text"}',
         b'{"contents": [1]}',
+        json.dumps({"messages": history("a a a")["contents"]}).encode(),
         b'{"contents": [{"parts": []}], "generationConfig": 7}',
         b'{"contents": ' + b"[" * 200_000 + b"]" * 200_000 + b"}",
         json.dumps(history("a a a")).encode()[:-1],
@@ -272,4 +273,4 @@ def test_a_damaged_request_never_raises(name, where, value):
     parent[key] = copy.deepcopy(value)
     result = sent(body, NATIVE if "contents" in body else CHAT, prune="all")
     assert result.keys() >= body.keys()
-    assert is_agent_step(parse(json.dumps(body).encode()).top) in (True, False)
+    assert is_agent_step(parse(json.dumps(body).encode())) in (True, False)
