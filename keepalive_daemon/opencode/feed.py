@@ -11,7 +11,7 @@ from .stream import EventStream
 from .target import Target
 
 # Waking up costs more than parsing, so events are left to gather for a moment.
-REST_S = 0.04
+REST_S = 0.05
 FLOOD_BYTES = 64 << 10
 KEEP_ALIVE_GRACE_S = 5
 
@@ -35,6 +35,9 @@ class Feed:
         longest = self._adapter.keep_alive_s + KEEP_ALIVE_GRACE_S
         try:
             while True:
+                while (events := self._stream.read_now()) is not None:
+                    deliver(events)
+                    await self._pause()
                 patience = min(longest, trust_s())
                 with anyio.move_on_after(patience) as wait:
                     deliver(await self._stream.read())
@@ -65,9 +68,11 @@ class Feed:
                 await anyio.lowlevel.checkpoint()
 
     async def _pause(self) -> None:
-        if not self._hurried and self._stream.batch_bytes < FLOOD_BYTES:
+        if self._hurried or self._stream.batch_bytes >= FLOOD_BYTES:
+            await anyio.lowlevel.checkpoint()
+        else:
             with anyio.CancelScope() as self._rest:
-                await anyio.sleep(REST_S)
+                await anyio.sleep(REST_S - anyio.current_time() % REST_S)  # all servers share one wake-up
 
     async def _renew(self) -> list[bytes | None]:
         """The new connection opens before the old one closes, so a living one loses no event."""

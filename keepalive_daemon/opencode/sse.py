@@ -21,9 +21,9 @@ class Framer:
             self._line, self._line_size = [], 0
         for line in lines:
             if line.startswith(b"data:"):
-                self._data.append(line[5:].strip())
-                self._data_size += len(line)
-                if self._data_size > self._limit:
+                self._data.append(data := line[5:].strip())
+                self._data_size += len(data) + 1  # with the newline that would join it to a next line
+                if self._data_size > self._limit + 1:
                     self._skip()
             elif not line or line == b"\r":
                 if self._skipping:
@@ -34,7 +34,7 @@ class Framer:
         if rest:
             self._line.append(rest)
             self._line_size += len(rest)
-            if self._line_size > self._limit:
+            if self._line_size > self._limit + len(b"data: \r"):
                 self._skip()
                 self._line, self._line_size = [b":"], 1  # what is left of the line reads as a comment
         return events

@@ -5,12 +5,13 @@ through httpx chunk by chunk would cost more than everything else that the daemo
 """
 
 import fcntl
+import sys
 import termios
 
 import anyio
 import httptools
 import httpx
-from anyio.abc import ByteStream, SocketAttribute
+from anyio.abc import AsyncResource, ByteStream, SocketAttribute, SocketStream
 
 from .client import TIMEOUT_S, ServerError, Unreachable, authorization, tls_context
 from .sse import Framer
@@ -39,10 +40,13 @@ class _Response:
         self.ended = True
 
 
-class EventStream:
+class EventStream(AsyncResource):
     def __init__(self, socket: ByteStream) -> None:
         self.batch_bytes = 0
         self._socket = socket
+        # Without TLS, bytes are read past the event loop, which lets only a duplicate of its socket be waited on.
+        self._raw = socket.extra(SocketAttribute.raw_socket).dup()
+        self._is_plain = isinstance(socket, SocketStream)
         self._response = _Response()
         self._parser = httptools.HttpResponseParser(self._response)
         self._framer = Framer()
@@ -53,7 +57,7 @@ class EventStream:
         url = httpx.URL(target.url + path)
         headers = {"host": url.netloc.decode(), "accept": "text/event-stream"} | authorization(target)
         head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        socket: ByteStream | None = None
+        socket: ByteStream | EventStream | None = None
         try:
             with anyio.fail_after(TIMEOUT_S):
                 if url.scheme == "https":
@@ -61,7 +65,7 @@ class EventStream:
                 else:
                     socket = await anyio.connect_tcp(url.host, url.port or 80)
                 await socket.send(b"GET %s HTTP/1.1\r\n%s\r\n" % (url.raw_path, head.encode()))
-                stream = cls(socket)
+                socket = stream = cls(socket)
                 while not (first := await stream.read()):
                     pass
                 socket = None
@@ -77,23 +81,44 @@ class EventStream:
         try:
             if self._response.ended:
                 raise anyio.EndOfStream
-            received = await self._socket.receive(BATCH_BYTES)
-            self._parser.feed_data(received)
+            if not self._is_plain:
+                return self._parse(await self._socket.receive(BATCH_BYTES))
+            await anyio.wait_readable(self._raw)
+            return self._parse(self._raw.recv(min(self._unread or 1, BATCH_BYTES)))
         except _BROKEN as error:
             raise Unreachable("the event stream ended") from error
+
+    def read_now(self) -> list[bytes | None] | None:
+        """As `read`, at a fraction of its cost, or None if that would take waiting."""
+        if not (self._is_plain and (unread := self._unread)):
+            return None
+        try:
+            return self._parse(self._raw.recv(min(unread, BATCH_BYTES)))
+        except _BROKEN as error:
+            raise Unreachable("the event stream ended") from error
+
+    @property
+    def has_unread(self) -> bool:
+        return self._unread > 0
+
+    async def aclose(self) -> None:
+        self._raw.close()
+        await anyio.aclose_forcefully(self._socket)
+
+    @property
+    def _unread(self) -> int:
+        try:
+            return int.from_bytes(fcntl.ioctl(self._raw, termios.FIONREAD, bytes(4)), sys.byteorder)
+        except (OSError, ValueError):
+            return 0
+
+    def _parse(self, received: bytes) -> list[bytes | None]:
+        if not received:
+            raise anyio.EndOfStream
+        self._parser.feed_data(received)
         if (status := self._parser.get_status_code()) >= 300:
             raise ServerError(f"the event stream was answered with status {status}", status)
         self.batch_bytes = len(received)
         body = b"".join(self._response.pieces)
         self._response.pieces.clear()
         return self._framer.feed(body)
-
-    @property
-    def has_unread(self) -> bool:
-        try:
-            return any(fcntl.ioctl(self._socket.extra(SocketAttribute.raw_socket), termios.FIONREAD, bytes(4)))
-        except (OSError, ValueError):
-            return False
-
-    async def aclose(self) -> None:
-        await anyio.aclose_forcefully(self._socket)
