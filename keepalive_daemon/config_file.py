@@ -4,20 +4,26 @@ import difflib
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import jsonc
 import msgspec
 from msgspec import inspect
 
 from . import paths
 from .config import RECOVER, TOOL_BUDGETS, UPSTREAMS, Config, Proxy, Server
 from .errors import UsageError
+from .text import printable
 
 MAX_BYTES = 1 << 20
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Each pattern also matches what it must step over, and never fails halfway, so one pass takes linear time.
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*+,|(,)(?=\s*+[\]}}])", re.DOTALL)
 
 
 def default_file() -> Path:
@@ -47,6 +53,26 @@ def load(file: Path | None, *, urls: Sequence[str] = (), recover: bool = False, 
     return msgspec.structs.replace(config, output=output) if output else config
 
 
+def parse_jsonc(text: str, **options: Any) -> Any:
+    """JSON with comments and trailing commas. They become blanks, so that an error's position is the file's."""
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        text = extra.sub(lambda found: re.sub("[^\n]", " ", found[1]) if found[1] else found[0], text)
+    return json.loads(text, **options) if text.strip() else {}
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, times in Counter(key for key, _ in pairs).items():
+        if times > 1:
+            raise KeyError(key)
+    return dict(pairs)
+
+
+def _number(text: str) -> float:
+    """JSON has one kind of number: 1.2e5 is as whole as 120000."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
 def _read(file: Path) -> dict[str, Any]:
     try:
         with file.open("rb") as stream:
@@ -56,13 +82,16 @@ def _read(file: Path) -> dict[str, Any]:
         text = raw.decode("utf-8-sig")
         if "\0" in text:
             raise UnicodeError
-        value = jsonc.loads(text) if text.strip() else {}
+        value = parse_jsonc(text, object_pairs_hook=_once_each, parse_float=_number)
     except OSError as error:
         raise UsageError(f"{file}: cannot read the config: {error.strerror}.") from error
     except UnicodeError as error:
         raise UsageError(f"{file}: not UTF-8 (UTF-16 or a legacy code page?). Save it as UTF-8.") from error
     except json.JSONDecodeError as error:
-        raise UsageError(f"{file}: not valid JSON at line {error.lineno}: {error.msg}.") from error
+        where = f"line {error.lineno}, column {error.colno}"
+        raise UsageError(f"{file}: not valid JSON at {where}: {error.msg.removesuffix(' at')}.") from error
+    except KeyError as error:
+        raise UsageError(f"{file}: {error.args[0][:100]!r} is set twice. Keep one of them.") from error
     except (RecursionError, ValueError) as error:
         raise UsageError(f"{file}: nested too deeply, or holds a number that is too long.") from error
     if not isinstance(value, dict):
@@ -79,10 +108,15 @@ def _convert(written: dict[str, Any], folder: Path) -> Config:
         problem, _, where = str(error).partition(" - at `$.")
         raise ValueError(f"bad value for {where.rstrip('`')}: {problem}.") from error
 
-    def place(path: str | None) -> str | None:
+    def place(name: str, path: str | None) -> str | None:
+        if path and printable(path) != path:
+            raise ValueError(f"bad value for {name}: the path holds a control character. Write a backslash as \\\\.")
         return path and str(folder / os.path.expanduser(path))
 
-    servers = {_base_url("servers.url", server.url): place(server.password_file) for server in config.servers}
+    servers = {
+        _base_url("servers.url", server.url): place("servers.passwordFile", server.password_file)
+        for server in config.servers
+    }
     upstreams = {name: _base_url(f"proxy.upstreams.{name}", url) for name, url in config.proxy.upstreams.items()}
     for name in upstreams:
         if not re.fullmatch(r"[\w.~-]+", name, re.ASCII):
@@ -91,7 +125,7 @@ def _convert(written: dict[str, Any], folder: Path) -> Config:
         _http_url("pingUrl", config.ping_url)
     return msgspec.structs.replace(
         config,
-        log_file=place(config.log_file),
+        log_file=place("logFile", config.log_file),
         tool_stall_ms_by_tool=TOOL_BUDGETS | config.tool_stall_ms_by_tool,
         servers=[Server(url, password_file) for url, password_file in servers.items()],
         proxy=Proxy(config.proxy.port, UPSTREAMS | upstreams),
@@ -121,6 +155,8 @@ def _check(path: str, value: Any, kind: inspect.Type) -> None:
                 msgspec.convert({"toolStallMsByTool": {key: item}}, Config)
             except msgspec.ValidationError as error:
                 raise ValueError(f"bad value for {path}.{key}: expected milliseconds above 0, or null.") from error
+    elif isinstance(value, str) and _SURROGATE.search(value):
+        raise ValueError(f"bad value for {path}: it holds half of a character (an escape from \\ud800 to \\udfff).")
     elif isinstance(kind, inspect.LiteralType) and value not in kind.values:
         choices = [str(choice) for choice in kind.values]
         raise ValueError(f"bad value for {path}: it is one of {', '.join(choices)}. {_nearest(str(value), choices)}")
