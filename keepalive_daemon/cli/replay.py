@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ..errors import UserError
 from ..paths import NAME
 from ..text import printable
 from . import options
@@ -31,7 +32,13 @@ def replay(
     settings = config_file.load(config)
 
     def write(beat: Beat, unix_ms: int) -> None:
-        sys.stdout.buffer.write(envelope.line(beat, None, unix_ms, settings))
+        stdout.write(envelope.line(beat, None, unix_ms, settings))
 
-    play(file, settings, write, lambda line: print(f"{NAME}: {printable(line)}", file=sys.stderr))
-    sys.stdout.flush()
+    try:
+        # Not sys.stdout, which is None if it was closed, and would fail a second time at exit.
+        with open(1, "wb", closefd=False) as stdout:
+            play(file, settings, write, lambda line: print(f"{NAME}: {printable(line)}", file=sys.stderr))
+    except BrokenPipeError:
+        pass  # the reader has seen enough
+    except OSError as error:
+        raise UserError(f"Cannot write to standard output: {error.strerror}.") from error

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 class Recorder:
     def __init__(self, file: Path) -> None:
-        self._file = file.expanduser()
+        self._file = os.path.expanduser(file)
         self._failing = False
         try:
             self._descriptor = os.open(self._file, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK, 0o600)
