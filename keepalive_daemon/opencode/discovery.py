@@ -21,7 +21,7 @@ PORTLESS_ADVICE = (
     "Start it as `opencode-keepalive wrap -- opencode ...`, or give its TUI a port: `opencode --port 4096`."
 )
 
-PERIOD_S = 2.0
+PERIOD_S = 3.0
 # A client needs this long to connect to its server.
 STARTING_S = 5.0
 # A process can turn into OpenCode by exec. That is likely for a few periods after its start, and rare later.
@@ -73,7 +73,7 @@ async def follow() -> AsyncIterator[Found]:
             found, complete = await anyio.to_thread.run_sync(_look, opencodes)
             if found != last:
                 yield (last := found)
-        await anyio.sleep(PERIOD_S)
+        await anyio.sleep(PERIOD_S if complete else PERIOD_S / 3)
 
 
 def _opencodes() -> list[int]:

@@ -17,6 +17,7 @@ WRAP_PORT = "OPENCODE_KEEPALIVE_WRAP_PORT"
 READY = b"server listening on"
 
 _SERVER_FLAGS = ("--print-logs", "--log-level", "--pure")
+_ATTACH_FLAGS = ("-c", "--continue", "-s", "--session", "--fork", *_SERVER_FLAGS)
 _REMOTE_FLAGS = ("--attach", "--server", "-p", "--password", "-u", "--username")
 _NETWORK_FLAGS = ("--port", "--hostname", "--mdns", "--no-mdns", "--mdns-domain", "--cors")
 
@@ -27,6 +28,7 @@ class Launch:
     line: CommandLine
     generation: Generation
     directory: Path
+    piped: bool
 
     @property
     def is_tui(self) -> bool:
@@ -34,8 +36,13 @@ class Launch:
 
     @property
     def serves_itself(self) -> bool:
-        """The 1.x TUI can open a port. That keeps its --model, --agent, --prompt and --auto, which `attach` lacks."""
-        return self.generation == 1 and self.is_tui and not self.line.has("--mini")
+        """The 1.x TUI can open a port, which keeps what `attach` lacks: --model, --prompt, a prompt on stdin...
+
+        It is the second choice, since it then prints a stack trace at exit.
+        """
+        if self.generation == 2 or not self.is_tui or self.line.has("--mini"):
+            return False
+        return self.piped or any(word.flag not in (None, *_ATTACH_FLAGS) for word in self.line.words)
 
     @property
     def names_a_model(self) -> bool:
@@ -102,7 +109,7 @@ def plan(command: Sequence[str]) -> Launch:
     directory = Path(named or ".")
     if not os.path.isdir(directory):
         raise UsageError(f"{directory} is not a directory that OpenCode can work in.")
-    return Launch(program, line, command_line.generation_of(program), directory.resolve())
+    return Launch(program, line, command_line.generation_of(program), directory.resolve(), not os.isatty(0))
 
 
 def _split(command: Sequence[str]) -> tuple[list[str], Sequence[str]]:

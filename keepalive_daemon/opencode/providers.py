@@ -8,7 +8,7 @@ from typing import Any
 
 import jsonc
 
-from ..errors import UsageError
+from ..errors import UsageError, UserError
 from .client import Client, ServerError
 from .launch import Launch
 from .target import Target
@@ -43,7 +43,10 @@ async def gemini(launch: Launch, target: Target) -> Gemini:
         providers = (await get("/config/providers", "directory"))["providers"]
         return _first(providers, await get("/config", "directory"), launch.names_a_model)
     except (ServerError, LookupError, TypeError) as error:
-        # Most likely OpenCode's config is at fault, which its own client explains best.
+        if isinstance(error, ServerError) and error.status == 400:
+            raise UserError(
+                f"OpenCode refuses its config. To see why, run `opencode debug config` in {directory}"
+            ) from error
         log.warning("OpenCode did not list its providers (%s), so Gemini does not go through the proxy", error)
         return Gemini()
     finally:

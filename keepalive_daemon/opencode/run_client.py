@@ -28,8 +28,8 @@ _MAY_MATTER = re.compile(rb'"session\.(?:status|error|execution\.|retry\.|step\.
 class RunClient:
     def __init__(self, generation: Generation) -> None:
         self._generation = generation
-        # Attached, 1.x exits when its wait returns, printed or not. It hangs up the stream once it has read the end.
-        self.hangs_up_at_the_end = generation == 1
+        # Attached, 1.x exits when its wait returns, printed or not. So the last events must get there first.
+        self.head_start_s = 0.3 if generation == 1 else 0
 
     def prompted_session(self, method: str, path: str) -> str | None:
         found = _PROMPT[self._generation].fullmatch(path)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import uuid
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -20,6 +21,8 @@ _GUARD = 'while read -r line; do pids=$line; done; [ -z "$pids" ] || exec "$@" $
 
 class Children:
     def __init__(self) -> None:
+        # Inherited by all that runs under this wrap, and by nothing else.
+        self._marks = {"OPENCODE_KEEPALIVE_WRAP_ID": uuid.uuid4().hex}
         self._running: list[Process] = []
         self._descendants: set[psutil.Process] = set()
         command = ["/bin/sh", "-c", _GUARD, "sh", sys.executable, "-P", "-m", reaper.__name__]
@@ -37,9 +40,9 @@ class Children:
         self._guard.communicate()
 
     @asynccontextmanager
-    async def start(self, command: Sequence[str], **options: Any) -> AsyncIterator[Process]:
+    async def start(self, command: Sequence[str], env: dict[str, str], **options: Any) -> AsyncIterator[Process]:
         try:
-            process = await anyio.open_process(command, **options)
+            process = await anyio.open_process(command, env=env | self._marks, **options)
         except OSError as error:
             raise UserError(f"Cannot run {command[0]}: {error.strerror}.") from error
         self._running.append(process)
@@ -50,6 +53,8 @@ class Children:
             with anyio.CancelScope(shield=True):
                 if process.returncode is None:
                     await anyio.to_thread.run_sync(reaper.end, reaper.under([process.pid]))
+                elif process.returncode < 0:
+                    self._descendants |= reaper.orphans(self._marks)
                 self._running.remove(process)
                 self._tell_guard()
                 await process.aclose()

@@ -22,8 +22,8 @@ from ..proxy.server import _Embedded
 from ..proxy.upstream import Upstream
 
 # The daemon reads the server through a stream of its own, and may be this far behind.
-_LAG_S = 0.25
-# The longest wait for the last events of a run to pass, and for the client to have read them.
+_LAG_S = 0.05
+# The longest wait for the last events of a run to pass.
 _DRAIN_S = 2.0
 
 
@@ -38,10 +38,11 @@ class Gate:
         self._resumed = False
         self._stream: Send | None = None
         self._at_end = anyio.Event()
-        self._hung_up = anyio.Event()
         self.session: str | None = None
         # Why the run did not end well.
         self.failure: str | None = None
+        # Set when the run is over for us but not for the client, since a try that was given up is still running.
+        self.abandoned = anyio.Event()
 
     async def serve(self, listener: socket.socket) -> None:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -92,7 +93,7 @@ class Gate:
 
         if self.session and self._client.is_wait(method, path):
             response = await self._wait(self.session, ask)
-            if response is None or (self._resumed and not response.is_success):
+            if self._resumed and not response.is_success:  # that was the first try's failure
                 await send({"type": "http.response.start", "status": 204})
                 await send({"type": "http.response.body"})
                 return
@@ -113,8 +114,8 @@ class Gate:
             with anyio.CancelScope(shield=True):
                 await response.aclose()
 
-    async def _wait(self, session: str, ask: Callable[[], Awaitable[httpx.Response]]) -> httpx.Response | None:
-        """Returns when the work is over. There is no response if a try that was given up is still running."""
+    async def _wait(self, session: str, ask: Callable[[], Awaitable[httpx.Response]]) -> httpx.Response:
+        """Passes on the client's wait, and returns its answer when the work is over."""
         response, answered = None, anyio.Event()
         async with anyio.create_task_group() as group:
 
@@ -141,14 +142,17 @@ class Gate:
                     await self._at_end.wait()
             group.cancel_scope.cancel()
         await self._release()
-        return response if answered.is_set() else None
+        if response and answered.is_set() and (self._at_end.is_set() or not (self.failure and response.is_success)):
+            return response
+        self.abandoned.set()
+        while True:
+            await anyio.sleep_forever()
 
     async def _release(self) -> None:
         self._over = True
         if self._stream and self._held:
             await self._stream(_body(self._held))
-            with anyio.move_on_after(_DRAIN_S if self._client.hangs_up_at_the_end else 0):
-                await self._hung_up.wait()
+            await anyio.sleep(self._client.head_start_s)
 
     async def _pass_events(self, response: httpx.Response, send: Send) -> None:
         self._stream, framer = send, Framer()
@@ -157,7 +161,6 @@ class Gate:
                 await send(_body([event for event in framer.feed(chunk) if event and self._passes(event)]))
         finally:
             self._stream = None
-            self._hung_up.set()
 
     def _passes(self, event: bytes) -> bool:
         meaning = self._client.meaning(event, self.session) if self.session and not self._over else None

@@ -1,9 +1,10 @@
 """Ends processes and all that runs under them. As a program, it cleans up after a `wrap` that was killed."""
 
+import os
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import psutil
@@ -18,6 +19,16 @@ def under(pids: Iterable[int]) -> set[psutil.Process]:
         with suppress(psutil.Error):
             found |= {(process := psutil.Process(pid)), *process.children(recursive=True)}
     return found
+
+
+def orphans(marks: Mapping[str, str]) -> set[psutil.Process]:
+    """The commands of a server that crashed. Each leads a session, and has the server's environment."""
+    leaders = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == process.pid and marks.items() <= process.environ().items():
+                leaders.append(process.pid)
+    return under(leaders)
 
 
 def end(processes: set[psutil.Process]) -> None:

@@ -4,7 +4,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import anyio
 from anyio.abc import Process
@@ -14,6 +14,7 @@ from ..host.listen import loopback
 from ..opencode.launch import READY, Launch
 from .children import Children
 
+_TRIES = 3
 _START_S = 300  # a first start may migrate OpenCode's database
 
 
@@ -24,8 +25,26 @@ def reserve_port() -> int:
         return int(listener.getsockname()[1])
 
 
+class NotStarted(UserError):
+    pass
+
+
 @asynccontextmanager
 async def serving(children: Children, launch: Launch, port: int, env: dict[str, str]) -> AsyncIterator[Process]:
+    """Tries again, since 1.x servers that start together in a fresh home trip over creating their database."""
+    async with AsyncExitStack() as stack:
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                server = await stack.enter_async_context(_one_try(children, launch, port, env))
+                break
+            except* NotStarted:
+                if not tries_left:
+                    raise
+        yield server
+
+
+@asynccontextmanager
+async def _one_try(children: Children, launch: Launch, port: int, env: dict[str, str]) -> AsyncIterator[Process]:
     """It gets a session of its own, so that Ctrl-C reaches only the client, as it would without wrap."""
     options = {"stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT, "start_new_session": True}
     ready, said = anyio.Event(), bytearray()
@@ -48,13 +67,13 @@ async def serving(children: Children, launch: Launch, port: int, env: dict[str, 
         group.start_soon(drain, server)
         with anyio.move_on_after(_START_S):
             await ready.wait()
-        if not await accepts(port):
-            raise UserError(f"OpenCode's server did not start: {said[-400:].decode(errors='replace').strip()}")
+        if not await _accepts(port):
+            raise NotStarted(f"OpenCode's server did not start: {said[-400:].decode(errors='replace').strip()}")
         yield server
         group.cancel_scope.cancel()
 
 
-async def accepts(port: int) -> bool:
+async def _accepts(port: int) -> bool:
     try:
         await (await anyio.connect_tcp("127.0.0.1", port)).aclose()
     except OSError:

@@ -38,8 +38,8 @@ class Outcome:
 
 
 def supervise(launch: Launch, config: Config, others: list[Target], record: Path | None) -> Outcome:
-    if launch.is_tui and (config.output == "stdout" or (config.output == "stderr" and sys.stderr.isatty())):
-        raise UsageError(f"The TUI needs the terminal, so heartbeats cannot go to {config.output}. Use --output file.")
+    if launch.is_tui and config.output == "stdout":
+        raise UsageError("The TUI needs standard output, so heartbeats cannot go there. Use --output file.")
 
     async def main() -> Outcome:
         with closing(Children()) as children:
@@ -125,6 +125,7 @@ class _Wrap:
         gate = Gate(self._target, RunClient(self._launch.generation), watch.settled)
         listener = loopback(0, "wrap's port")
         group.start_soon(gate.serve, listener)
+        group.start_soon(self._give_up, gate)
         return Outcome(await self._run_client(listener.getsockname()[1]) or int(bool(gate.failure)), gate.failure)
 
     async def _run_client(self, port: int) -> int:
@@ -145,6 +146,10 @@ class _Wrap:
     async def _mourn(self, own_server: Process) -> None:
         code = await own_server.wait()
         self._end(Outcome(1, f"OpenCode's server died (exit code {code})"), signal.SIGTERM)
+
+    async def _give_up(self, gate: Gate) -> None:
+        await gate.abandoned.wait()
+        self._end(Outcome(1, gate.failure), signal.SIGTERM)
 
     def _end(self, outcome: Outcome, number: signal.Signals) -> None:
         self._cut_short = self._cut_short or outcome

@@ -19,7 +19,10 @@ PATIENCE = 90
 class Stage:
     def __init__(self, generation, model, **options):
         self.generation, self.model = generation, model
-        self.opencode = OpenCode(generation, model.url, {"permission": {"webfetch": "ask", "edit": "ask"}})
+        settings = {"permission": {"edit": "ask"}, "enabled_providers": ["scripted"]}
+        self.opencode = OpenCode(generation, model.url, settings)
+        # The 2.x service's default port may belong to the developer's own.
+        (self.opencode.config_dir / "service.json").write_text(json.dumps({"port": self.opencode.port}))
         self.home, self.project, self.env = self.opencode.home, self.opencode.project, self.opencode.env
         del self.env["OPENCODE_SERVER_PASSWORD"]
         self.program = str(binary(generation))
@@ -40,7 +43,7 @@ class Stage:
     def configure(self, **options):
         file = self.home / ".config/opencode-keepalive/config.jsonc"
         file.parent.mkdir(exist_ok=True)
-        file.write_text(json.dumps({"stallMs": 3000} | options))
+        file.write_text(json.dumps({"stallMs": 2000} | options))
 
     def start(self, *arguments):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -21,6 +21,7 @@ def plan(tmp_path, monkeypatch):
             f"#!/bin/sh\necho {['1.19.5', 'opencode v2.2.5'][generation - 1]}"
         )
         program.chmod(0o755)
+        monkeypatch.setattr("os.isatty", lambda _: True)
         return launch.plan(["./opencode", *shlex.split(written)])
 
     return plan
@@ -30,6 +31,7 @@ def plan(tmp_path, monkeypatch):
     ("generation", "written", "client"),
     [
         (1, "sub -m a/b --prompt hi", "--hostname 127.0.0.1 --port 7 sub -m a/b --prompt hi"),
+        (1, "-c sub", f"attach {URL} --dir=HERE/sub -c"),
         (1, "--mini -c sub -m a/b", f"attach {URL} --dir=HERE/sub --mini -c"),
         (1, "--pure run -c -- --dir x", f"run --attach {URL} --dir=HERE --pure -c -- --dir x"),
         (1, "run -f a --dir sub hi", f"run --attach {URL} -f a --dir=HERE/sub hi"),
