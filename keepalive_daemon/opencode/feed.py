@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import anyio
+from anyio.lowlevel import RunVar
 
 from .adapter import Adapter
 from .client import Unreachable
@@ -17,6 +18,9 @@ KEEP_ALIVE_GRACE_S = 5
 
 Deliver = Callable[[list[bytes | None]], None]
 
+# The feeds that are resting, and a lock: the one that holds it reads for all, so they share each wake-up.
+_RESTING: RunVar[tuple[dict["Feed", Deliver], anyio.Lock]] = RunVar("resting feeds")
+
 
 class Feed:
     def __init__(self, target: Target, adapter: Adapter, stream: EventStream) -> None:
@@ -25,6 +29,7 @@ class Feed:
         self._stream = stream
         self._hurried = 0
         self._rest = anyio.CancelScope()
+        self._error: Exception | None = None
 
     async def run(self, deliver: Deliver, trust_s: Callable[[], float]) -> None:
         """Raises Unreachable when the stream ends or misses its keep-alive.
@@ -35,14 +40,11 @@ class Feed:
         longest = self._adapter.keep_alive_s + KEEP_ALIVE_GRACE_S
         try:
             while True:
-                while (events := self._stream.read_now()) is not None:
-                    deliver(events)
-                    await self._pause()
                 patience = min(longest, trust_s())
                 with anyio.move_on_after(patience) as wait:
                     deliver(await self._stream.read())
                 if not wait.cancelled_caught:
-                    await self._pause()
+                    await self._pause(deliver)
                 elif patience < longest:
                     deliver(await self._renew())
                 elif not self._stream.has_unread:
@@ -67,12 +69,35 @@ class Feed:
             for _ in range(3):  # bytes that the loop has taken off the socket need a turn to reach the reader
                 await anyio.lowlevel.checkpoint()
 
-    async def _pause(self) -> None:
+    async def _pause(self, deliver: Deliver) -> None:
+        """Reads after each rest, until one brings nothing or a flood."""
         if self._hurried or self._stream.batch_bytes >= FLOOD_BYTES:
-            await anyio.lowlevel.checkpoint()
-        else:
+            return
+        if (shared := _RESTING.get(None)) is None:
+            _RESTING.set(shared := ({}, anyio.Lock(fast_acquire=True)))
+        resting, lock = shared
+        resting[self] = deliver
+        try:
             with anyio.CancelScope() as self._rest:
-                await anyio.sleep(REST_S - anyio.current_time() % REST_S)  # all servers share one wake-up
+                async with lock:
+                    while True:
+                        await anyio.sleep(REST_S - anyio.current_time() % REST_S)
+                        for feed, its_deliver in resting.items():
+                            feed._collect(its_deliver)
+        finally:
+            del resting[self]
+        if self._error:
+            raise self._error
+
+    def _collect(self, deliver: Deliver) -> None:
+        """Runs in any feed's task, so an error is left for this one's own."""
+        try:
+            if (events := self._stream.read_now()) is not None:
+                deliver(events)
+        except Exception as error:
+            events, self._error = None, error
+        if events is None or self._stream.batch_bytes >= FLOOD_BYTES:
+            self._rest.cancel()
 
     async def _renew(self) -> list[bytes | None]:
         """The new connection opens before the old one closes, so a living one loses no event."""

@@ -1,0 +1,61 @@
+"""Busy streams share their wake-ups, and nothing else."""
+
+from contextlib import suppress
+
+import anyio
+import pytest
+
+from keepalive_daemon.opencode.client import Unreachable
+from keepalive_daemon.opencode.feed import Feed
+from keepalive_daemon.opencode.stream import EventStream
+from keepalive_daemon.opencode.v2.api import V2
+
+from .test_framing import serving
+
+EVENTS = 100
+
+
+async def count_up(client):
+    with suppress(anyio.BrokenResourceError):
+        await client.send(b"HTTP/1.1 200 OK\r\n\r\n")
+        for number in range(EVENTS):
+            await client.send(b"data: %d\n\n" % number)
+            await anyio.sleep(0.004)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("odd_one", [0, 1, 2])
+@pytest.mark.parametrize("fate", ["fails", "is cancelled", "hurries"])
+async def test_what_befalls_one_feed_leaves_the_others_whole(odd_one, fate):
+    heard, ends = {}, {}
+
+    async def follow(number):
+        stream, heard[number] = await EventStream.open(target, "/event")
+        feed = Feed(target, V2, stream)
+
+        def deliver(events):
+            heard[number] += events
+            if number == odd_one and b"40" in events:
+                if fate == "fails":
+                    raise LookupError
+                if fate == "is cancelled":
+                    scope.cancel()
+                else:
+                    tasks.start_soon(feed.catch_up)
+
+        with anyio.CancelScope() as scope:
+            try:
+                await feed.run(deliver, lambda: float("inf"))
+            except (Unreachable, LookupError) as error:
+                ends[number] = type(error)
+
+    async with serving(count_up) as target, anyio.create_task_group() as tasks:
+        for number in range(3):
+            tasks.start_soon(follow, number)
+
+    everything = [b"%d" % number for number in range(EVENTS)]
+    assert ends.pop(odd_one, None) is {"fails": LookupError, "is cancelled": None, "hurries": Unreachable}[fate]
+    odd = heard.pop(odd_one)
+    assert odd == everything[: EVENTS if fate == "hurries" else len(odd)]
+    assert list(heard.values()) == [everything] * 2
+    assert list(ends.values()) == [Unreachable] * 2
