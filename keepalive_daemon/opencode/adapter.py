@@ -75,8 +75,11 @@ class Adapter(Protocol):
     async def restore(self, about: Described, held: Held) -> None:
         """Queues again those of the messages that are gone. May be repeated."""
 
-    async def wake(self, tail: Tail, text: str | None) -> None:
-        """Starts an idle session with the agent and model that it had. Without text, the model sees no trace."""
+    async def wake(self, tail: Tail, text: str | None) -> bool:
+        """Starts an idle session with the agent and model that it had. False if a person's message came first.
+
+        Without text, the model sees no trace.
+        """
 
     async def note(self, about: Described, text: str) -> None:
         """Adds text to the session's next request, unless it is waiting there already. Wakes nothing."""

@@ -45,6 +45,8 @@ class Tail:
     entries: list[Entry]
     # How the run ended, supposing that the session is idle.
     ending: Ending
+    # When the newest entry was made, on the server's clock.
+    newest_at: float = 0
     # What the adapter needs in order to wake the session as it was.
     settings: dict[str, Any] = field(default_factory=dict)
 

@@ -221,10 +221,7 @@ class Recoverer:
             await anyio.sleep(pause := min(2 * pause, 0.25))
 
     async def _resume(self, adapter: Adapter, plan: Plan, tail: Tail) -> Result:
-        def overtaken() -> bool:
-            return plan.session in self._core.sessions.busy and not self._is_doomed(plan)
-
-        await resume(adapter, self._journal, tail, plan.finding.reason, overtaken)
+        await resume(adapter, self._journal, tail, plan.finding.reason)
         return Result("done")
 
     def _is_doomed(self, plan: Plan) -> bool:

@@ -1,7 +1,5 @@
 """Mends the end of an idle session's transcript and starts it again."""
 
-from collections.abc import Callable
-
 from ..core.events import Described
 from ..opencode.adapter import Adapter, Held
 from ..opencode.transcript import Tail
@@ -11,13 +9,7 @@ from .journal import Journal
 HELD = "held/"
 
 
-async def resume(
-    adapter: Adapter,
-    journal: Journal,
-    tail: Tail,
-    reason: str | None,
-    overtaken: Callable[[], bool] = lambda: False,
-) -> bool:
+async def resume(adapter: Adapter, journal: Journal, tail: Tail, reason: str | None) -> bool:
     """False if someone else started the session first. With no `reason`, a person has asked for this.
 
     Only then is a step dropped together with its tools.
@@ -36,10 +28,7 @@ async def resume(
         dropped = [entry for entry in tail.entries if entry.id in going]
     mended = await adapter.drop(tail, dropped, hold)
     await restore(adapter, journal, tail.about)
-    if not mended or overtaken():
-        return False
-    await adapter.wake(tail, notes.on_waking(tails.last_kept(tail, dropped), reason))
-    return True
+    return mended and await adapter.wake(tail, notes.on_waking(tails.last_kept(tail, dropped), reason))
 
 
 async def restore(adapter: Adapter, journal: Journal, about: Described) -> None:

@@ -76,6 +76,7 @@ class Watch:
 
     def reconnect(self) -> None:
         self._attempt.cancel()
+        self.poke()
 
     def pause(self, session: str | None, paused: bool) -> bool:
         known = session is None or session in self.core.sessions.by_id or session in self.core.policy.paused

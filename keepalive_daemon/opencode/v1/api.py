@@ -99,8 +99,13 @@ class V1:
     async def restore(self, about: ev.Described, held: Held) -> None:
         """Messages are deleted one by one, so none is ever held."""
 
-    async def wake(self, tail: Tail, text: str | None) -> None:
+    async def wake(self, tail: Tail, text: str | None) -> bool:
+        """A message cannot be taken back from a busy session, so the last look comes right before it."""
+        newest = await self._get(list[wire.Message], tail.about, "/message", limit=1)
+        if any(each.info.time.created > tail.newest_at for each in newest):
+            return False
         await self._prompt(tail, text)
+        return True
 
     async def note(self, about: ev.Described, text: str) -> None:
         messages, last_user = await self._messages(about, to_prompt=False)

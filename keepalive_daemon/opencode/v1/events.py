@@ -77,15 +77,21 @@ class Events:
         if info.role == "user":
             # An old message is sent again whenever its summary of changed files is updated.
             is_new = info.summary is None and self._remember(info.id)
+            if is_new and f"replay {session}" in self._special:
+                # After an overflow's compaction, OpenCode sends the person's last message again under a new id.
+                del self._special[f"replay {session}"]
+                self._remember(f"replay {info.id}")
             return (ev.Appended(session, info.id),) if is_new else ()
         if info.time.completed is None and not info.finish and not info.error:
             return (ev.StepStarted(session, info.id, info.summary is True),)
         ended = ev.StepEnded(session, info.id, info.finished_as, info.cost)
-        return (ev.Failed(session, info.error.failure()), ended) if info.error else (ended,)
+        return (ev.Failed(session, info.failure), ended) if info.failure else (ended,)
 
     def _part(self, session: str, part: wire.Part) -> Sequence[ev.Event]:
         if part.messageID in self._special:
-            by_person = not part.synthetic and (part.type != "compaction" or not part.auto)
+            if part.overflow:
+                self._remember(f"replay {session}")
+            by_person = not (part.synthetic or part.auto) and f"replay {part.messageID}" not in self._special
             return (ev.Prompted(session),) if by_person else ()
         if part.type == "tool":
             return _tool(session, part)

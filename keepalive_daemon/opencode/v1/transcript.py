@@ -14,6 +14,7 @@ _WIND_DOWN_MS = 250
 def tail(about: Described, messages: list[wire.Message], last_user: wire.Message | None) -> Tail:
     entries: list[Entry] = []
     latest: Entry | None = None
+    last_answer = next((message for message in reversed(messages) if message.info.role != "user"), None)
     for message in messages:
         if message.info.role == "user":
             entry = Entry(message.info.id, kind_of(message))
@@ -22,7 +23,10 @@ def tail(about: Described, messages: list[wire.Message], last_user: wire.Message
         else:
             entry = latest = _step(message)
         entries.append(entry)
-    return Tail(about, entries, _ending(entries, latest), _settings(last_user) if last_user else {})
+        if entry.step and message is last_answer and any(_ends_run(part.state) for part in message.parts):
+            entry.failure = entry.failure or "interrupted"
+    newest_at = max((message.info.time.created for message in messages), default=0)
+    return Tail(about, entries, _ending(entries, latest), newest_at, _settings(last_user) if last_user else {})
 
 
 def kind_of(message: wire.Message) -> Literal["wake", "note", "prompt"]:
@@ -41,7 +45,7 @@ def _ending(entries: list[Entry], latest: Entry | None) -> Ending:
 
 def _step(message: wire.Message) -> Entry:
     info = message.info
-    tools = [part for part in message.parts if part.type == "tool"]
+    tools = [part for part in message.parts if part.type == "tool" and not (part.by_provider and part.state.output)]
     calls = [_call(part) for part in tools]
     step = Step(
         info.id,
@@ -51,13 +55,19 @@ def _step(message: wire.Message) -> Entry:
         finish=info.finished_as,
         over=info.time.completed is not None,
     )
-    failure = info.error.failure() if info.error else None
-    entry = Entry(info.id, "step", step, failure, calls, info.time.completed)
-    entry.hidden = failure not in (None, "interrupted")
-    entry.by_person = bool(tools) and not any(part.type == "step-start" for part in message.parts)
-    if any(part.state.rejected for part in tools):
-        entry.failure = "interrupted"
+    if info.structured is not None:  # the call that delivered it was the answer
+        step.said, step.ran_tools = True, False
+    entry = Entry(info.id, "step", step, info.failure, calls, info.time.completed)
+    entry.hidden = info.error is not None and info.failure != "interrupted"
+    entry.by_person = [call.kind for call in calls] == ["shell"] and not any(
+        part.type == "step-start" for part in message.parts
+    )
     return entry
+
+
+def _ends_run(state: wire.ToolState) -> bool:
+    """A refusal, and Esc during a subtask command, leave no error on the message itself."""
+    return state.rejected or state.error == "Cancelled"
 
 
 def _call(part: wire.Part) -> Call:

@@ -1,5 +1,6 @@
 """The shapes that 1.x sends, as far as we read them. Its schema is at /doc."""
 
+import re
 from typing import Any
 
 from msgspec import Struct, field
@@ -9,18 +10,15 @@ from ...core.events import Described, ToolKind
 
 TOOL_KINDS: dict[str, ToolKind] = {"bash": "shell", "task": "subagent"}
 _FINISHES: dict[str, Finish] = {"length": "length", "content-filter": "filtered"}
-# An error with no status and one of these in its text is the network's.
-_NETWORK = (
-    "socket",
-    "connection",
-    "econn",
-    "etimedout",
-    "timed out",
-    "timeout",
-    "terminated",
-    "fetch failed",
-    "network",
+# 1.x gives some passing errors no status, and tells them by their text itself.
+_PASSING = re.compile(
+    r"\b(429|50[0234]|524)\b|rate.?limit|rate increased|too many requests|overloaded|unavailable|at capacity"
+    r"|(internal|server|returned|read).error|resource.exhausted|try (your request )?again|retry your request"
+    r"|socket|connect|network|terminated|fetch|reset before|getaddrinfo|enotfound|eai_again|econn|time.?out|timed.?out",
+    re.IGNORECASE,
 )
+# These end the run. A rejection that comes with feedback has another text, and the run goes on.
+_REFUSALS = ("The user rejected permission to use this specific tool call.", "The user dismissed this question")
 
 
 class Time(Struct):
@@ -64,7 +62,7 @@ class Error(Struct):
             return "garbled"
         if status and status >= 400:
             return "outage" if status >= 500 or status in (408, 429) else "refused"
-        lost = self.name in ("UnknownError", "APIError") and any(w in self.data.message.lower() for w in _NETWORK)
+        lost = self.name in ("UnknownError", "APIError") and _PASSING.search(self.data.message[:2000])
         return "outage" if self.data.isRetryable or lost else "refused"
 
 
@@ -79,6 +77,7 @@ class Info(Struct):
     finish: str | None = None
     error: Error | None = None
     cost: float = 0
+    structured: Any = None
     # Of a user's message.
     agent: str | None = None
     model: dict[str, Any] = {}
@@ -86,6 +85,10 @@ class Info(Struct):
     system: str | None = None
     tools: dict[str, bool] | None = None
     format: Any = None
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.error.failure() if self.error else "garbled" if self.finish == "error" else None
 
     @property
     def finished_as(self) -> Finish | None:
@@ -106,11 +109,13 @@ class ToolState(Struct):
 
     @property
     def aborted(self) -> bool:
-        return bool(self.metadata and self.metadata.get("interrupted")) or self.error == "Tool execution aborted"
+        if isinstance(self.output, str):  # an aborted command counts as completed, and says so only here
+            return "User aborted the command" in self.output[-200:]
+        return bool((self.metadata or {}).get("interrupted")) or self.error in ("Tool execution aborted", "Cancelled")
 
     @property
     def rejected(self) -> bool:
-        return isinstance(self.error, str) and self.error.startswith(("The user rejected", "The user dismissed"))
+        return self.error in _REFUSALS
 
 
 class Part(Struct):
@@ -121,10 +126,17 @@ class Part(Struct):
     text: str = ""
     synthetic: bool = False
     auto: bool = False
+    overflow: bool = False
+    metadata: dict[str, Any] | None = None
     time: Time = field(default_factory=Time)
     tool: str = ""
     callID: str = ""
     state: ToolState = field(default_factory=ToolState)
+
+    @property
+    def by_provider(self) -> bool:
+        """Such as a web search: it is part of the model's answer, and no further step follows from it."""
+        return bool(self.metadata and self.metadata.get("providerExecuted"))
 
     @property
     def call(self) -> str:

@@ -74,8 +74,11 @@ class V2:
         events: list[ev.Event] = [
             ev.DialogOpened(session, dialog.id)
             for route in ("/permission", "/form")
-            for dialog in await self._get(list[wire.Dialog], SESSION + route, session)
+            for dialog in await self._get(list[wire.Item], SESSION + route, session)
         ]
+        if any(call.kind == "other" for call in tail.open_calls):
+            forms = await self._get(list[wire.Item], "/api/form", **_at(tail.about.directory))
+            events += [ev.DialogOpened(session, form.id) for form in forms if form.sessionID == wire.NO_SESSION]
         if calls := [call for call in tail.open_calls if call.kind == "shell" and call.state == "running"]:
             shells = await self._get(list[wire.Shell], "/api/shell", **_at(tail.about.directory))
             ours = [shell for shell in shells if shell.metadata.get("sessionID") == session]
@@ -135,13 +138,20 @@ class V2:
                 if error.status != 409:
                     raise
 
-    async def wake(self, tail: Tail, text: str | None) -> None:
-        if text:
-            await self._post(tail.about, "/synthetic", {"text": text, "delivery": "steer"})
-        elif tail.settings.get("compact"):
-            await self._post(tail.about, "/compact", {})
-        else:
-            await self._post(tail.about, "/prompt", {"text": ""})
+    async def wake(self, tail: Tail, text: str | None) -> bool:
+        """If a person's message got in first, ours would cost them an extra turn, so it is taken back."""
+        session = tail.about.session
+        route, body = ("/synthetic", {"text": text}) if text else ("/prompt", {"text": ""})
+        if tail.settings.get("compact"):
+            route, body = "/compact", {}
+        ours = (await self._client.call(wire.Page[wire.Item], "POST", SESSION + route, session, body=body)).data.id
+        with suppress(ServerError):  # the session is running either way
+            latest = await self._get(list[wire.Message], SESSION + "/message", session, order="desc", limit=TAIL)
+            news = [message for message in latest if message.time.created > tail.newest_at]
+            if all(each.id != ours for each in news) and any(transcript.entry(each).kind == "prompt" for each in news):
+                await self._client.call(object, "DELETE", SESSION + "/inbox/{}", session, ours)
+                return False
+        return True
 
     async def note(self, about: ev.Described, text: str) -> None:
         if all(item["payload"].get("text") != text for item in await self._inbox(about)):

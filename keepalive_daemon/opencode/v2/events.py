@@ -41,7 +41,7 @@ class Events:
         session = data.get("sessionID") or _inner_session(data)
         if type(kind) is not str or not (session is None or type(session) is str):
             raise ValueError
-        if not session:
+        if not session or session == wire.NO_SESSION:
             return kind, None, None
         if kind == "session.text.delta" or kind == "session.reasoning.delta":
             text = convert(data.get("delta", ""), str)
@@ -110,7 +110,8 @@ def _session(
             return (ev.Retrying(session, max(0, wait_ms)),)
         case "inbox.enqueued":
             item = data.get("item", {})
-            by_person = item.get("type") == "compaction" or (item.get("type") == "user" and item["payload"].get("text"))
+            is_prompt = item.get("type") == "user" and any(map(item["payload"].get, wire.CONTENTS))
+            by_person = is_prompt or item.get("type") == "compaction"
             return (ev.Prompted(session),) if by_person else ()
         case "inbox.delivered":
             return ev.Appended(session, str(data.get("inboxID"))), ev.Progress(session)
@@ -120,8 +121,10 @@ def _session(
             return (ev.StepStarted(session, str(data.get("inputID") or _message_id(event)), compaction=True),)
         case "compaction.delta":
             return (ev.Delta(session, convert(data.get("text", ""), str)),)
-        case "compaction.ended" | "compaction.failed":
+        case "compaction.ended":
             return (ev.StepEnded(session, "", "stop"),)
+        case "compaction.failed":
+            return ev.Failed(session, convert(data.get("error", {}), wire.Error).failure()), ev.StepEnded(session, "")
         case "permission.asked":
             return (ev.DialogOpened(session, str(data.get("id"))),)
         case "form.created":

@@ -12,14 +12,17 @@ def tail(about: Described, messages: list[wire.Message]) -> Tail:
     entries = [entry(message) for message in messages]
     last = next((m for m in reversed(messages) if m.type in ("assistant", "compaction", "user", "synthetic")), None)
     asked_for_compaction = last and last.type == "compaction" and last.reason == "manual"
-    return Tail(about, entries, _ending(messages, entries), {"compact": True} if asked_for_compaction else {})
+    newest_at = max((message.time.created for message in messages), default=0)
+    return Tail(
+        about, entries, _ending(messages, entries), newest_at, {"compact": True} if asked_for_compaction else {}
+    )
 
 
 def entry(message: wire.Message) -> Entry:
     failure = message.error.failure() if message.error else None
     match message.type:
         case "user":
-            return Entry(message.id, "prompt" if message.text or message.files else "wake")
+            return Entry(message.id, "prompt" if any(getattr(message, name) for name in wire.CONTENTS) else "wake")
         case "synthetic":
             return Entry(message.id, "note")
         case "compaction":
@@ -27,7 +30,8 @@ def entry(message: wire.Message) -> Entry:
             step = Step(message.id, compaction=True, finish="stop" if done else None, over=message.status != "running")
             return Entry(message.id, "step", step, failure)
         case "assistant":
-            calls = [_call(content) for content in message.content if content.type == "tool"]
+            tools = (content for content in message.content if content.type == "tool")
+            calls = [_call(tool) for tool in tools if not (tool.executed and tool.state.status == "completed")]
             step = Step(
                 message.id,
                 said=any(content.type == "text" and content.text.strip() for content in message.content),
@@ -42,15 +46,17 @@ def entry(message: wire.Message) -> Entry:
 
 
 def _ending(messages: list[wire.Message], entries: list[Entry]) -> Ending:
-    """Every run that ends in good order leaves an idle message, except one that a person's refusal ended."""
+    """Every run that ends in good order leaves an idle message, except at a person's refusal or a shutdown."""
     idle = None
     for message, each in zip(reversed(messages), reversed(entries), strict=True):
         if message.type == "idle":
             idle = idle or message
         elif each.kind not in ("marker", "other"):
             if idle is None:
-                how = ending(each.step, each.failure)
-                return how if each.failure == "interrupted" or how == "answered" else "unfinished"
+                errors = (content.state.error for content in message.content)
+                if any(error and error.message.startswith(wire.REFUSALS) for error in errors):
+                    return "interrupted"
+                return "answered" if ending(each.step, each.failure) == "answered" else "unfinished"
             if idle.outcome == "interrupted":
                 return "interrupted"
             return ending(each.step, idle.error.failure() if idle.error else each.failure)
@@ -65,6 +71,6 @@ def _call(content: wire.Content) -> Call:
         call.state = "running"
     elif state.status != "completed" and content.time.ran is None:
         call.state = "streaming"
-    elif state.error and state.error.type == "aborted":
+    elif state.error and (state.error.type == "aborted" or state.error.message == "Command cancelled"):
         call.state = "aborted"
     return call

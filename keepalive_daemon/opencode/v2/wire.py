@@ -10,6 +10,10 @@ from ...core.events import Described, ToolKind
 T = TypeVar("T")
 
 TOOL_KINDS: dict[str, ToolKind] = {"shell": "shell", "bash": "shell", "subagent": "subagent"}
+# An MCP server's questions are filed under this in place of a session.
+NO_SESSION = "global"
+REFUSALS = ("The user declined", "The user dismissed")
+CONTENTS = ("text", "files", "agents", "skills")
 _FINISHES: dict[str, Finish] = {"length": "length", "content-filter": "filtered"}
 _FAILURES: dict[str, Failure] = {
     "aborted": "interrupted",
@@ -17,6 +21,11 @@ _FAILURES: dict[str, Failure] = {
     "provider.rate-limit": "outage",
     "provider.timeout": "outage",
     "provider.transport": "outage",
+    "provider.unknown": "outage",
+    "provider.error": "outage",
+    "provider.go-limit": "outage",
+    "provider.free-limit": "outage",
+    "provider.chatgpt-limit": "outage",
     "provider.invalid-output": "garbled",
 }
 
@@ -97,6 +106,8 @@ class Content(Struct):
     text: str = ""
     id: str = ""
     name: str = ""
+    # By the provider, as part of its answer.
+    executed: bool = False
     state: ToolState = field(default_factory=ToolState)
     time: Time = field(default_factory=Time)
 
@@ -111,6 +122,8 @@ class Message(Struct):
     time: Time = field(default_factory=Time)
     text: str = ""
     files: list[Any] = []
+    agents: list[Any] = []
+    skills: list[Any] = []
     content: list[Content] = []
     finish: str | None = None
     error: Error | None = None
@@ -130,5 +143,8 @@ class Output(Struct):
     size: int
 
 
-class Dialog(Struct):
+class Item(Struct):
+    """A permission request, a form, or a message in the inbox."""
+
     id: str
+    sessionID: str = ""

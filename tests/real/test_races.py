@@ -1,0 +1,160 @@
+"""A person, or kill -9, at each step of a recovery."""
+
+import time
+
+import pytest
+
+from tests.rig.model import hang, pause, say
+from tests.rig.opencode import until
+from tests.rig.world import FINISH
+
+from .conftest import BUDGET
+from .waiting import escape, finishes, streamed
+
+pytestmark = pytest.mark.real
+
+CALLS = {
+    1: {"look": "GET /message", "abort": "POST /abort", "drop": "DELETE /message", "wake": "POST /prompt_async"},
+    2: {
+        "look": "GET /message",
+        "abort": "POST /interrupt",
+        "drop": "POST /stage",
+        "commit": "POST /commit",
+        "wake": "POST /prompt",
+    },
+}
+STEPS = [(when, step) for step in ("abort", "drop", "commit", "wake") for when in ("before", "after")]
+MESSAGE = "and mind the tests"
+
+
+def at(w, relay, when, step, action):
+    if step not in CALLS[w.opencode.generation]:
+        pytest.skip("this generation has no such call")
+    return relay.once(when, CALLS[w.opencode.generation][step], action)
+
+
+def stalling(w, *then):
+    run = w.begin([w.shell(f"echo once >> {w.file()}")], [say("Half a sen"), hang()], *(then or [FINISH]))
+    streamed(run, "Half a sen")
+    return run
+
+
+def test_a_message_typed_into_a_stalled_session_arrives_once_without_the_broken_step(w, supervise, home):
+    daemon = supervise()
+    run = stalling(w)
+    w.opencode.type(run.session, MESSAGE)
+    finishes(run, 3)
+    assert (run.history(2).count(MESSAGE), "Half a sen" in run.history(2)) == (1, False)
+    daemon.awaits(outcome="recovered")
+    assert not any(MESSAGE.encode() in file.read_bytes() for file in home.rglob("*") if file.is_file())
+
+
+def test_an_attachment_and_a_queued_message_survive(w, supervise):
+    if w.opencode.generation == 1:
+        pytest.skip("1.x has no inbox")
+    supervise()
+    run = stalling(w, [say("First answer")], FINISH)
+    file = {"uri": (w.opencode.project / "c.txt").as_uri(), "name": "c.txt"}
+    w.opencode.api("POST", f"/api/session/{run.session}/prompt", {"text": "later \ud83d", "delivery": "queue"})
+    w.opencode.api("POST", f"/api/session/{run.session}/prompt", {"text": MESSAGE, "files": [file]})
+    finishes(run, 4)
+    assert [run.history(2).count(text) for text in (MESSAGE, "contents of c", "later ")] == [1, 1, 0]
+    assert [run.history(3).count(text) for text in (MESSAGE, "contents of c", "later ")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(("when", "step"), STEPS[:-1])
+def test_a_message_at_any_step_reaches_the_model_once(w, relay, supervise, when, step):
+    if (w.opencode.generation, when, step) == (1, "before", "wake"):
+        pytest.skip("1.x cannot take a message back; docs/recovery.md describes this window")
+    daemon = supervise()
+    run = stalling(w, [pause(0.5), *FINISH])
+    assert at(w, relay, when, step, lambda: w.opencode.type(run.session, MESSAGE)).wait(30)
+    finishes(run, 3)
+    assert run.history(2).count(MESSAGE) == 1
+    assert run.requests[2].closed_early_at is None
+    daemon.awaits(outcome="recovered")
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_escape_during_the_recheck_cancels_the_recovery(w, relay, supervise, when):
+    daemon = supervise()
+    run = stalling(w)
+    assert at(w, relay, when, "look", lambda: escape(run)).wait(30)
+    run.rests(2, 1.5 * BUDGET)
+    assert (relay.changes, daemon.heartbeats(trigger="stall.recovery")) == ([], [])
+
+
+def test_escape_just_before_our_abort_cancels_it_where_the_server_tells(w, relay, supervise):
+    if w.opencode.generation == 1:
+        pytest.skip("1.x answers an abort of an idle session like any other")
+    daemon = supervise()
+    run = stalling(w)
+    at(w, relay, "before", "abort", lambda: escape(run))
+    daemon.awaits(outcome="stopped")
+    run.rests(2, BUDGET)
+
+
+def test_escape_after_the_wake_ends_the_recovery(w, supervise):
+    daemon = supervise()
+    run = stalling(w, [hang()], FINISH)
+    run.reaches(3)
+    escape(run)
+    daemon.awaits(outcome="stopped")
+    run.rests(3, BUDGET)
+
+
+@pytest.mark.parametrize(("when", "step"), STEPS)
+def test_a_killed_daemon_finishes_its_recovery_and_loses_no_message(w, relay, supervise, when, step):
+    daemon = supervise()
+    killed = at(w, relay, when, step, lambda: daemon.kill() or (500 if when == "before" else None))
+    run = stalling(w)
+    w.opencode.type(run.session, MESSAGE)
+    assert killed.wait(30)
+    daemon.start()
+    finishes(run, 3)
+    assert (run.history(2).count(MESSAGE), "Half a sen" in run.history(2)) == (1, False)
+    assert w.file().read_text() == "once\n"
+    daemon.awaits(outcome="recovered")
+
+
+def test_escape_while_the_daemon_is_dead_is_not_taken_for_its_own_abort(w, relay, supervise):
+    daemon = supervise()
+    run = stalling(w)
+    assert at(w, relay, "before", "abort", lambda: daemon.kill() or 500).wait(30)
+    time.sleep(3)
+    escape(run)
+    daemon.start()
+    daemon.awaits(outcome="stopped")
+    run.rests(2, BUDGET)
+
+
+def test_a_run_that_a_person_took_over_while_the_daemon_was_dead_is_left_alone(w, relay, supervise):
+    daemon = supervise()
+    run = stalling(w, [say("Second half"), hang()], FINISH)
+    assert at(w, relay, "after", "abort", daemon.kill).wait(30)
+    until(lambda: not run.busy(), 20)
+    w.opencode.type(run.session, MESSAGE)
+    streamed(run, "Second half")
+    escape(run)
+    daemon.start()
+    run.rests(3, BUDGET)
+
+
+@pytest.mark.parametrize("step", ["drop", "commit", "wake"])
+def test_a_failed_call_does_not_leave_the_session_aborted(w, relay, supervise, step):
+    daemon = supervise()
+    at(w, relay, "before", step, lambda: 500)
+    run = stalling(w)
+    finishes(run, 3)
+    assert run.history(2) == run.history(1)
+    assert any("500" in beat.get("error", "") for beat in daemon.heartbeats(trigger="stall.recovery"))
+
+
+def test_a_parent_is_told_once_although_the_daemon_dies_before_the_abort(w, relay, supervise):
+    daemon = supervise()
+    killed = at(w, relay, "before", "abort", lambda: daemon.kill() or 500)
+    run = w.begin([w.subagent("stuck", [hang()])], FINISH)
+    assert killed.wait(30)
+    daemon.start()
+    finishes(run, 2)
+    assert run.history(1).count("stalled and was stopped") == 1
