@@ -10,14 +10,14 @@ A run is *recoverable* if it meets one of these, at most twice in a row and twic
   keep-alives), a quick command that hangs, a loop that ends on advice, or a passage that repeats without end;
 - in a root session: a turn that ends empty, all thinking, at the token limit, or in an outage.
 
-So is any run that is under way when the server is killed, which happens only while the daemon is watching and no dialog
-is open. A killed daemon excuses nothing, not even a run that began and went wrong while it was down. Storms and loops
-that ignore advice are left out, because their cure is to stop the run.
+So is any run that is under way when the server is killed, which happens only while the daemon is watching, no dialog
+is open and no person has acted for half a second. A killed daemon excuses nothing, not even a run that began and went
+wrong while it was down. Storms and loops that ignore advice are left out, because their cure is to stop the run.
 
 A *healthy* run only looks stuck, and must end with no cut stream, no abort and no added message. A *stopped* run met
 Esc or a wrong key, and must stay stopped.
 
-Budgets are 4 s, and a run is lost after 30 s without a model request. OpenCode's own timeouts (120 s for a command,
+Budgets are 4 s, and a run is lost after 30 s of silence or looping. OpenCode's own timeouts (120 s for a command,
 300 s or more for silence) are not scaled down, so `--without-daemon` gives it no credit for what they would end later.
 Time in which the server is slow to answer does not count, and a healthy run that was disturbed while the server took
 half a budget to answer is listed apart. The seed fixes the runs and the draws for the kills, but not their timing.

@@ -71,6 +71,7 @@ class Person:
             with self._stage.server_kept_alive():
                 self._stage.note(f"{self._run.plan.name}: a person {what}")
                 act()
+                time.sleep(0.5)  # or a kill that has waited for us would always beat the news to the daemon
             self._run.active_at = time.time()
 
         timer = threading.Timer(seconds, do)

@@ -59,12 +59,12 @@ class Stage:
             self.over.wait(0.4)
 
     def kill_things(self, crash_is_due: Callable[[], bool], starving: Callable[[], bool]) -> None:
-        """Every start of the daemon restarts its budgets, so it is spared while a run has waited long."""
-        while not self.over.wait(self._dice.uniform(0, 8)):
+        """Every start of the daemon restarts its budgets and loop counts, so it is spared while a run starves."""
+        while not self.over.wait(self._dice.choice([1, 1, 8]) * self._dice.random()):
             if crash_is_due():
                 self._crash()
             elif self.daemon and not starving():
-                aimed = self._dice.random() < 0.6 and self._recovery_starts()
+                aimed = self._dice.random() < 0.7 and self._recovery_starts()
                 self.daemon.kill()
                 self.note("daemon killed" + (" as a recovery starts" if aimed else ""))
                 time.sleep(self._dice.uniform(0, 1.5))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from typing import TYPE_CHECKING
 
 from tests.rig.model import Step, call, fail, finish, hang, pause, raw, say, think
@@ -16,7 +18,6 @@ Replies = Iterator[list[Step]]
 Trouble = Callable[["Actor"], Replies]
 
 LONG = int(2 * BUDGET)
-LONGEST_LOOP = 40
 
 
 def silence(a: Actor) -> Replies:
@@ -46,13 +47,12 @@ def command_hangs(a: Actor) -> Replies:
 
 
 def loop(a: Actor) -> Replies:
-    told, files = a.told, a.dice.choice(["a", "ab", "abc"])
-    for turn in range(LONGEST_LOOP):
+    told, began = a.told, time.time()
+    for file in cycle(a.dice.choice(["a", "ab", "abc"])):
         if a.told > told:
             return
-        yield [pause(0.7), call("read", **{a.path_key: str(a.run.directory / f"{files[turn % len(files)]}.txt")})]
-    a.run.lost = "it looped without end"
-    yield [hang()]
+        a.run.active_at = began  # these requests lead nowhere
+        yield [pause(0.7), call("read", **{a.path_key: str(a.run.directory / f"{file}.txt")})]
 
 
 def babble(a: Actor) -> Replies:
