@@ -10,6 +10,8 @@ Cure = Literal["restart", "steer", "stop", "continue"]
 # Keys of the incidents that budgets open.
 STALL = "stall"
 WAIT = "wait"
+# The key of whatever is wrong with the way in which a run ended.
+STOPPED = "stopped"
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,8 @@ class Plan:
     number: int = 0
     # When a session that should have woken is taken to have stayed idle.
     expires: float | None = None
+    # None for a try that an earlier daemon began.
+    incident: Incident | None = None
 
 
 @dataclass(frozen=True, slots=True)

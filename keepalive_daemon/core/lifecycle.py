@@ -4,10 +4,11 @@ from dataclasses import replace
 
 from ..config import Config
 from . import events as ev
+from .attempts import Attempts
 from .beats import Beat, Outcome
 from .decisions import Decision, Lookup
 from .detectors import BY_EVENT
-from .endings import Ending, ending
+from .endings import Ending
 from .findings import STALL, WAIT, Cleared, Finding
 from .incidents import Incidents
 from .run import Run
@@ -24,18 +25,24 @@ _ONLY_WHEN_BUSY = (
     ev.Retrying,
     ev.DialogOpened,
 )
+_LIKE_AN_ABORT = ("interrupted", "unclear", "unfinished")
 _OUTCOME: dict[Ending, Outcome] = {"answered": "recovered", "interrupted": "stopped"}
 
 
 class Lifecycle:
     def __init__(
-        self, config: Config, sessions: Sessions, incidents: Incidents, tries: Tries, out: list[Decision]
+        self,
+        config: Config,
+        sessions: Sessions,
+        incidents: Incidents,
+        attempts: Attempts,
+        tries: Tries,
+        out: list[Decision],
     ) -> None:
-        # Sessions whose deadline may have moved earlier. The supervisor empties it.
-        self.changed: dict[str, Session] = {}
         self._config = config
         self._sessions = sessions
         self._incidents = incidents
+        self._attempts = attempts
         self._tries = tries
         self._out = out
 
@@ -45,17 +52,20 @@ class Lifecycle:
         if type(event) is ev.Delta and run and not (session.incidents or session.awaited or run.retry_until):
             self._advance(session, run, event, now)  # most events; it can only move the deadline later
             return None
-        self.changed[session.id] = session
+        self._sessions.touch(session)
+        if isinstance(event, ev.Idle):
+            self.end(session, run.ending if run else "unclear", now)
+            return None
+        if isinstance(event, ev.Deleted):
+            self.end(session, "interrupted", now)
+            self._attempts.settle(session, "stopped")
+            session.incidents.clear()
+            self._tries.forget(session.id)
+            return None
         if isinstance(event, ev.Described):
             self._sessions.describe(session, event)
-        elif isinstance(event, ev.Idle | ev.Deleted):
-            how = ending(run.step, run.failure) if run and isinstance(event, ev.Idle) else "interrupted"
-            self.end(session, how, now)
-            if isinstance(event, ev.Deleted):
-                self._incidents.settle(session, "stopped")
-                self._tries.forget(session.id)
-                session.incidents.clear()
-            return None
+        elif isinstance(event, ev.Prompted):
+            self._tries.person_wrote(session, now)
         elif not run and (isinstance(event, ev.Busy) or (isinstance(event, _ONLY_WHEN_BUSY) and not session.ending)):
             run = self.start(session, now)
             run.distrusted = not isinstance(event, ev.Busy)
@@ -77,7 +87,9 @@ class Lifecycle:
         if run is None:
             session.ending = session.ending or "unclear"
             return
-        session.run, session.ending = None, "interrupted" if run.doomed else how
+        if not session.plan and how not in _LIKE_AN_ABORT:
+            run.doomed = False  # the end that we caused went unseen, and this is a later one
+        session.run, session.ending = None, "interrupted" if run.doomed and how != "answered" else how
         session.incidents = {key: incident for key, incident in session.incidents.items() if incident.lasting}
         self._touch(session)
         if session.parent and session.parent.run:
@@ -89,13 +101,13 @@ class Lifecycle:
             if session.parent:
                 self._tries.subagent_answered(session, now)
         if how not in ("unclear", "unfinished"):
-            self._incidents.settle(session, _OUTCOME.get(how, "failed"))
+            self._attempts.settle(session, _OUTCOME.get(how, "failed"))
         self._detect(session, run, ev.Ended(session.id, how), now, may_act)
 
     def _advance(self, session: Session, run: Run, event: ev.Event, now: float) -> None:
         step = run.step
-        if step and type(event) is ev.StepEnded and step.over:
-            return  # OpenCode repeats itself
+        if type(event) is ev.StepEnded and (not step or step.over or event.message not in ("", step.id)):
+            return  # OpenCode repeats itself, even about earlier steps
         if run.apply(event, now):
             if session.incidents:
                 session.incidents.pop(STALL, None)
@@ -125,7 +137,7 @@ class Lifecycle:
                 for plan in session.awaited
                 if plan.action != "steer" and not (thinking and plan.finding.reason == "stopped")
             ]
-            self._incidents.settle(session, "recovered", only=proven)
+            self._attempts.settle(session, "recovered", only=proven)
 
     def _detect(self, session: Session, run: Run, event: ev.Event, now: float, may_act: bool = True) -> None:
         for kind in BY_EVENT[type(event)]:
@@ -135,17 +147,15 @@ class Lifecycle:
             if isinstance(verdict, Finding):
                 subject = session.root if verdict.whole_tree else session
                 self._incidents.open(subject, verdict if may_act else replace(verdict, cure=None), now)
-                self.changed[subject.id] = subject
+                self._sessions.touch(subject)
             elif isinstance(verdict, Cleared):
                 session.incidents.pop(verdict.key, None)
                 notes = [plan for plan in session.awaited if plan.finding.key == verdict.key and plan.action == "steer"]
-                self._incidents.settle(session, "recovered", only=notes)
+                self._attempts.settle(session, "recovered", only=notes)
 
     def _touch(self, session: Session) -> None:
         """A parent's budget depends on whether its subagents work."""
-        self.changed[session.id] = session
-        if session.parent:
-            self.changed[session.parent.id] = session.parent
+        self._sessions.touch(session, session.parent or session)
 
 
 def _tool_beat(session: Session, event: ev.Event) -> Beat | None:

@@ -2,9 +2,11 @@
 
 from msgspec import Struct
 
+from .beats import Reason
 from .decisions import Decision, Remember
 from .events import Traits, View
-from .findings import Finding
+from .findings import STOPPED, Finding
+from .sessions import Session
 from .tries import HOUR
 
 KEY = "run/"
@@ -15,6 +17,8 @@ SEEN_EVERY_MS = 60_000
 class Watched(Struct, frozen=True, omit_defaults=True):
     mark: str | None = None
     asking: bool = False
+    # We are stopping it for this reason, and nobody has been told yet.
+    stopping: tuple[Reason, str] | None = None
 
 
 class Orphans:
@@ -25,15 +29,19 @@ class Orphans:
         self._saved = 0.0
         self._out = out
 
-    def watch(self, session: str, watched: Watched | None, now: float) -> None:
-        if self.runs.get(session) == watched:
-            return
-        if watched:
-            self.runs[session] = watched
+    def watch(self, root: Session, now: float) -> None:
+        assert root.run
+        plan = root.plan if root.run.doomed else None
+        stopping = (plan.finding.reason, plan.finding.why) if plan and plan.action == "stop" else None
+        watched = Watched(root.run.mark, bool(root.run.dialogs), stopping)
+        if self.runs.get(root.id) != watched:
+            self.runs[root.id] = watched
             self.alive(now)
-        else:
-            del self.runs[session]
-        self._out.append(Remember(KEY + session, watched))
+            self._out.append(Remember(KEY + root.id, watched))
+
+    def release(self, session: str) -> None:
+        if self.runs.pop(session, None):
+            self._out.append(Remember(KEY + session, None))
 
     def alive(self, now: float) -> None:
         self.seen = now
@@ -44,9 +52,14 @@ class Orphans:
     def too_old(self, now: float) -> bool:
         return abs(now - self.seen) > HOUR
 
-    def judge(self, view: View, traits: Traits, too_old: bool) -> Finding:
-        """For a watched run that the server no longer runs, and whose transcript shows no end."""
-        watched = self.runs[view.about.session]
+    def judge(self, view: View, traits: Traits, too_old: bool) -> Finding | None:
+        """For a run that ended while we were not looking."""
+        if not (watched := self.runs.get(view.about.session)):
+            return None
+        if watched.stopping and view.ending != "answered":
+            return Finding(STOPPED, watched.stopping[0], f"stopped: {watched.stopping[1]}")
+        if view.ending not in ("unfinished", "unclear"):
+            return None
         doubts = {
             "it was a TUI, which a person may have quit": traits.kind == "tui",
             "the service resumes runs by itself": traits.kind == "service",
@@ -57,4 +70,4 @@ class Orphans:
         }
         doubt = next((text for text, holds in doubts.items() if holds), None)
         why = "the server died under this run" + (f"; not resumed, as {doubt}" if doubt else "")
-        return Finding("stopped", "orphaned", why, None if doubt else "continue")
+        return Finding(STOPPED, "orphaned", why, None if doubt else "continue")

@@ -29,9 +29,13 @@ class Policy:
     def is_paused(self, session: Session) -> bool:
         return self.all_paused or any(member.id in self.paused for member in session.lineage())
 
-    def pause(self, key: str, paused: bool) -> None:
-        """Ending the pause of everything also ends that of each tree."""
-        for each in {key} | (self.paused if key == EVERYTHING and not paused else set()):
+    def pause(self, session: Session | None, paused: bool) -> None:
+        """For the session's tree, or for everything. Ending a pause also ends each one inside it."""
+        keys = {session.root.id if session else EVERYTHING}
+        if not paused:
+            # A subagent may have been paused before its parent was known.
+            keys |= self.paused & {member.id for member in session.root.tree()} if session else self.paused
+        for each in keys:
             (self.paused.add if paused else self.paused.discard)(each)
             self._out.append(Remember(KEY + each, paused or None))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import events as ev
-from .endings import Failure, Step
+from .endings import Ending, Failure, Step, ending
 from .repeats import Call, make_call
 
 
@@ -49,15 +49,27 @@ class Run:
     unintelligible_at: float = 0
     sample_at: float | None = None
     probing: bool = False
+    no_probe_before: float = 0
     # Our picture of this run may be incomplete, so the next lookup replaces it.
     distrusted: bool = False
     # We are aborting this run: nothing that it does from here on is news.
     doomed: bool = False
+    # If it is still there by then, the abort has missed it.
+    doomed_until: float | None = None
+    # How its transcript ended when we read it, if no step was under way.
+    last_seen_as: Ending | None = None
     detectors: dict[type, Any] = field(default_factory=dict)
 
     @property
     def running(self) -> list[Tool]:
         return [tool for tool in self.tools.values() if tool.arguments is not None]
+
+    @property
+    def ending(self) -> Ending:
+        """How it has ended, supposing that the session is idle."""
+        if self.last_seen_as and not (self.step or self.failure):
+            return self.last_seen_as
+        return ending(self.step, self.failure)
 
     def restart_clock(self, now: float) -> None:
         self.quiet_since = now
@@ -89,6 +101,7 @@ class Run:
                 self.restart_clock(now)
                 self.step.finish, self.step.over = event.finish, True
                 self.tools.clear()
+                self.dialogs.clear()
             case ev.ToolPending() | ev.ToolRunning() | ev.ShellAttached() | ev.ToolEnded():
                 self.progress(now)
                 self.retry_since = None
@@ -130,11 +143,12 @@ class Run:
 
     def _note(self, event: ev.Event, now: float) -> None:
         match event:
-            case ev.Busy() if self.retry_until > now:
-                self.retry_until = now
+            case ev.Busy() if self.retry_until:  # the retry begins, however early or late
+                self.restart_clock(now)
+                self.retry_until = 0
             case ev.Failed():
                 self.failure = event.failure
             case ev.Appended():
-                self.mark = event.message
+                self.mark, self.last_seen_as = event.message, None
             case ev.Unintelligible():
                 self.unintelligible_at = now

@@ -73,6 +73,8 @@ class Sessions:
     def __init__(self) -> None:
         self.by_id: dict[str, Session] = {}
         self.busy: dict[str, Session] = {}
+        # Sessions whose deadline may have moved earlier. The agenda empties it.
+        self.changed: dict[str, Session] = {}
         self._resting: OrderedDict[str, Session] = OrderedDict()
 
     def get(self, session_id: str) -> Session:
@@ -90,8 +92,12 @@ class Sessions:
         if facts.cost:
             session.has_spent(facts.cost)
 
+    def touch(self, *sessions: Session) -> None:
+        for session in sessions:
+            self.changed[session.id] = session
+
     def file(self, session: Session, needed: bool) -> None:
-        """Notes whether a session may be forgotten, and forgets the oldest that may."""
+        """Notes whether a session may be forgotten."""
         self._resting.pop(session.id, None)
         if session.run:
             self.busy[session.id] = session
@@ -99,6 +105,9 @@ class Sessions:
         self.busy.pop(session.id, None)
         if not needed:
             self._resting[session.id] = session
+
+    def trim(self) -> None:
+        """Forgets the oldest that may be. Every changed session must have been filed."""
         while len(self._resting) > RESTING:
             _, oldest = self._resting.popitem(last=False)
             if not oldest.children:

@@ -64,4 +64,5 @@ def pulse(busy: Iterable[Session], streams: Streams, since: float, now: float) -
 def _troubled(session: Session) -> bool:
     """A parent that only waits for stuck subagents is as stuck as they are."""
     children = session.busy_children()
-    return bool(session.incidents) or (bool(children) and all(map(_troubled, children)))
+    being_ended = session.run is not None and session.run.doomed
+    return being_ended or bool(session.incidents) or (bool(children) and all(map(_troubled, children)))

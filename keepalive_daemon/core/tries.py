@@ -93,6 +93,12 @@ class Tries:
             tally.row, tally.doublings, tally.outages, tally.outage_since = row, 0, 0, 0
             self._save(session.id, now)
 
+    def person_wrote(self, session: Session, now: float) -> None:
+        """An outage that a person has seen to, perhaps days ago, must not use up the patience for the next."""
+        if (tally := self.of(session)).outages:
+            tally.outages, tally.outage_since = 0, 0
+            self._save(session.id, now)
+
     def subagent_answered(self, session: Session, now: float) -> None:
         if (tree := self.of(session.root)).barren:
             tree.barren = 0

@@ -16,12 +16,9 @@ class Babbling:
 
     def __init__(self) -> None:
         self._text = Babble()
-        self._repeating = False
 
     def observe(self, event: ev.Event, session: Session, config: Config, now: float) -> Finding | Cleared | None:
-        was_repeating = self._repeating
         if isinstance(event, ev.Delta):
-            self._repeating = self._text.feed(event.text)
-        else:
-            self._text, self._repeating = Babble(), False
-        return FINDING if self._repeating else Cleared(FINDING.key) if was_repeating else None
+            return FINDING if self._text.feed(event.text) else None
+        self._text = Babble()
+        return Cleared(FINDING.key) if FINDING.key in session.incidents else None

@@ -5,14 +5,14 @@ from typing import ClassVar
 from ...config import Config
 from .. import events as ev
 from ..endings import Ending
-from ..findings import Finding
+from ..findings import STOPPED, Finding
 from ..sessions import Session
 
 FINDINGS: dict[Ending, Finding] = {
-    "empty": Finding("stopped", "stopped", "the turn ended without an answer", "continue"),
-    "length": Finding("stopped", "stopped", "the answer was cut at the token limit", "continue"),
-    "outage": Finding("stopped", "stopped", "a provider outage outlasted OpenCode's retries", "continue", outage=True),
-    "refused": Finding("stopped", "stopped", "the run ended in an error that a retry cannot fix, such as a wrong key"),
+    "empty": Finding(STOPPED, "stopped", "the turn ended without an answer", "continue"),
+    "length": Finding(STOPPED, "stopped", "the answer was cut at the token limit", "continue"),
+    "outage": Finding(STOPPED, "stopped", "a provider outage outlasted OpenCode's retries", "continue", outage=True),
+    "refused": Finding(STOPPED, "stopped", "the run ended in an error that a retry cannot fix, such as a wrong key"),
 }
 
 
