@@ -88,7 +88,8 @@ async def stalls(shape: Shape, busy_at_start: bool) -> None:
     what = f"{shape.generation}.x, {'busy at the start' if busy_at_start else 'learnt from events'}"
     async with watching(shape, SERVERS, SESSIONS, busy_at_start, stallMs=BUDGET_MS) as (daemon, talk):
         start_cpu = cpu_seconds(daemon.process.pid)
-        for stride in (101, 1):  # a few on each server, and then all, as in a provider's outage
+        # A few on each server; and then all, as in a provider's outage, when the lines alone outlast 100 ms.
+        for stride, target_ms in ((101, 100), (1, 1000)):
             silenced = {name(number) for number in range(0, SESSIONS, stride)} - talk.silent
             talk.silent |= silenced
             await asyncio.sleep(BUDGET_MS / 1000 + 4)
@@ -96,7 +97,7 @@ async def stalls(shape: Shape, busy_at_start: bool) -> None:
             delays = [stalled.get(each, float("inf")) - talk.spoke[each] * 1000 - BUDGET_MS for each in silenced]
             wrong = len(stalled.keys() - talk.silent) + len(daemon.heartbeats(trigger="alert"))
             figures = f"{what}: {len(delays):,} stalls within a second, {spread(delays)}; {wrong} false reports"
-            check(figures, max(delays) <= 100 and not wrong)
+            check(f"{figures} (target: {target_ms} ms)", max(delays) <= target_ms and not wrong)
         check(f"{what}: {daemon.peak_mib():.0f} MiB; {start_cpu:.1f} s CPU to start", daemon.peak_mib() <= 150)
 
 

@@ -71,7 +71,7 @@ class Feed:
 
     async def _pause(self, deliver: Deliver) -> None:
         """Reads after each rest, until one brings nothing or a flood."""
-        if self._hurried or self._stream.batch_bytes >= FLOOD_BYTES:
+        if self._hurried or self._stream.batch_bytes >= FLOOD_BYTES or not self._stream.reads_in_batches:
             return
         if (shared := _RESTING.get(None)) is None:
             _RESTING.set(shared := ({}, anyio.Lock(fast_acquire=True)))

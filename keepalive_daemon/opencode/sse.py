@@ -21,7 +21,8 @@ class Framer:
             self._line, self._line_size = [], 0
         for line in lines:
             if line.startswith(b"data:"):
-                self._data.append(data := line[5:].strip())
+                data = line[5 + line.startswith(b"data: ") :].strip()  # so that `strip` seldom makes a second copy
+                self._data.append(data)
                 self._data_size += len(data) + 1  # with the newline that would join it to a next line
                 if self._data_size > self._limit + 1:
                     self._skip()

@@ -46,7 +46,8 @@ class EventStream(AsyncResource):
         self._socket = socket
         # Without TLS, bytes are read past the event loop, which lets only a duplicate of its socket be waited on.
         self._raw = socket.extra(SocketAttribute.raw_socket).dup()
-        self._is_plain = isinstance(socket, SocketStream)
+        # TLS gives one record a read, so a reader that rested between reads would fall ever further behind.
+        self.reads_in_batches = isinstance(socket, SocketStream)
         self._response = _Response()
         self._parser = httptools.HttpResponseParser(self._response)
         self._framer = Framer()
@@ -81,7 +82,7 @@ class EventStream(AsyncResource):
         try:
             if self._response.ended:
                 raise anyio.EndOfStream
-            if not self._is_plain:
+            if not self.reads_in_batches:
                 return self._parse(await self._socket.receive(BATCH_BYTES))
             await anyio.wait_readable(self._raw)
             return self._parse(self._raw.recv(min(self._unread or 1, BATCH_BYTES)))
@@ -90,7 +91,7 @@ class EventStream(AsyncResource):
 
     def read_now(self) -> list[bytes | None] | None:
         """As `read`, at a fraction of its cost, or None if that would take waiting."""
-        if not (self._is_plain and (unread := self._unread)):
+        if not (self.reads_in_batches and (unread := self._unread)):
             return None
         try:
             return self._parse(self._raw.recv(min(unread, BATCH_BYTES)))

@@ -1,5 +1,7 @@
 """Busy streams share their wake-ups, and nothing else."""
 
+import ssl
+import subprocess
 from contextlib import suppress
 
 import anyio
@@ -59,3 +61,26 @@ async def test_what_befalls_one_feed_leaves_the_others_whole(odd_one, fate):
     assert odd == everything[: EVENTS if fate == "hurries" else len(odd)]
     assert list(heard.values()) == [everything] * 2
     assert list(ends.values()) == [Unreachable] * 2
+
+
+@pytest.mark.anyio
+async def test_it_keeps_up_over_tls_where_each_event_is_a_record(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    monkeypatch.setattr(
+        "keepalive_daemon.opencode.stream.tls_context", lambda: ssl.create_default_context(cafile=certificate)
+    )
+    everything = [b"%d" % number for number in range(3000)]
+
+    async def answer(client):
+        for piece in (b"HTTP/1.1 200 OK\r\n\r\n", *(b"data: %s\n\n" % event for event in everything)):
+            await client.send(piece)
+
+    async with serving(answer, tls) as target:
+        stream, heard = await EventStream.open(target, "/event")
+        with pytest.raises(Unreachable):
+            await Feed(target, V2, stream).run(heard.extend, lambda: float("inf"))
+    assert heard == everything

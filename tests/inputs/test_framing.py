@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import anyio
 import pytest
+from anyio.streams.tls import TLSStream
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -78,8 +79,10 @@ def test_the_limit_counts_all_lines_of_an_event():
 
 
 @asynccontextmanager
-async def serving(answer):
+async def serving(answer, tls=None):
     async def handle(client):
+        if tls:
+            client = await TLSStream.wrap(client, ssl_context=tls, standard_compatible=False)
         async with client:
             await client.receive()
             await answer(client)
@@ -87,7 +90,8 @@ async def serving(answer):
     async with await anyio.create_tcp_listener(local_host="127.0.0.1") as listener, anyio.create_task_group() as tasks:
         tasks.start_soon(listener.serve, handle)
         with anyio.fail_after(60):
-            yield Target(f"http://127.0.0.1:{listener.extra(anyio.abc.SocketAttribute.local_port)}")
+            scheme = "https" if tls else "http"
+            yield Target(f"{scheme}://127.0.0.1:{listener.extra(anyio.abc.SocketAttribute.local_port)}")
         tasks.cancel_scope.cancel()
 
 
