@@ -3,10 +3,10 @@
 import secrets
 import signal
 import socket
-import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -24,6 +24,7 @@ from ..opencode.target import Target
 from . import routes, server
 from .children import Children
 from .gate import Gate
+from .spool import lossless
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # How long a client gets to end by itself after a signal, or after its server's death.
@@ -130,8 +131,13 @@ class _Wrap:
 
     async def _run_client(self, port: int) -> int:
         launch = self._launch
-        streams = {"stdin": None, "stdout": sys.stderr if self._config.output == "stdout" else None, "stderr": None}
-        async with self._children.start(launch.client(port), cwd=launch.cwd, env=self._env, **streams) as client:
+        reader_left = partial(self._end, Outcome(128 + signal.SIGPIPE), signal.SIGTERM)
+        async with (
+            lossless(2 if self._config.output == "stdout" else 1, reader_left) as out,
+            self._children.start(
+                launch.client(port), self._env, cwd=launch.cwd, stdin=None, stdout=out, stderr=None
+            ) as client,
+        ):
             self._client = client
             code = await client.wait()
         return 128 - code if code < 0 else code

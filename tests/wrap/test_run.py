@@ -20,11 +20,11 @@ def run(stage, *words, flags=("--recover",), stdin=""):
 def test_a_stalled_run_prints_its_answer_and_its_dialogs_are_still_answered(stage):
     elsewhere = stage.opencode.new_project("elsewhere")
     write = call("write", content="x", **{"filePath" if stage.generation == 1 else "path": "new.txt"})
-    answer = "The answer. " * 4000 + "End."
+    answer = "The answer. " * 100_000 + "End."
     prompt = stage.model.script("run", [hang()], [write], [say(answer)])
     place = ["--dir", "../elsewhere"] if stage.generation == 1 else []
     done = run(stage, "--auto", *place, stdin=prompt)
-    assert (done.returncode, done.stdout) == (0, answer + "\n"), done.stderr
+    assert (done.returncode, done.stdout == answer + "\n") == (0, True), done.stderr
     assert "Error" not in done.stderr
     assert ((elsewhere if place else stage.project) / "new.txt").exists()
     assert stage.heartbeats(outcome="recovered")
