@@ -68,7 +68,7 @@ class Budgets:
         why, ms = "a tool call's arguments" if run.tools else "the model", base
         if run.step and run.step.compaction and not run.step.over:
             state, why, ms = "compaction", "a compaction", PATIENT * base
-        elif run.tools and not stream:
+        elif (run.tools and not stream) or (run.unread and not run.step):
             ms = PATIENT * base
         elif stream and stream.thoughts_suppressed and not run.tools:
             why, ms = "the model, whose thoughts are suppressed", PATIENT * base

@@ -53,6 +53,9 @@ class Lifecycle:
             self._advance(session, run, event, now)  # most events; it can only move the deadline later
             return None
         self._sessions.touch(session)
+        if isinstance(event, ev.Idle) and run and run.unread and not (run.step or run.failure):
+            self._out.append(Lookup(session.id))  # only the server knows how it ended
+            return None
         if isinstance(event, ev.Idle):
             self.end(session, run.ending if run else "unclear", now)
             return None

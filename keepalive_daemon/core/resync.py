@@ -10,6 +10,7 @@ from .run import Run
 from .sessions import Session, Sessions
 
 DISTRUST_MS = 1000
+EVENT_LAG_MS = 250
 
 
 class Resync:
@@ -77,7 +78,7 @@ class Resync:
         run = self._lifecycle.start(session, now)
         for event in activity:
             run.apply(event, now)
-        run.mark = view.mark
+        run.mark, run.catching_up_until = view.mark, now + EVENT_LAG_MS
         run.retry_until = run.retry_until or now  # it may be in a retry wait that is overdue
         # The run may have ended between the reading of its status and that of its transcript.
         run.last_seen_as = None if activity else view.ending
@@ -86,6 +87,9 @@ class Resync:
             run.doomed = before.doomed and session.plan is not None
             run.tainted = before.tainted
         self._lifecycle.handle(session, view.about, now)
+        if not (activity or view.mark or view.about.directory):
+            run.unread = run.distrusted = True
+            self._out.append(Lookup(session.id))
 
     def _end_run(self, session: Session, view: ev.View, now: float, too_old: bool) -> None:
         plan = session.plan

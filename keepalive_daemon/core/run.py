@@ -52,6 +52,10 @@ class Run:
     no_probe_before: float = 0
     # Our picture of this run may be incomplete, so the next lookup replaces it.
     distrusted: bool = False
+    # The server listed it as busy but did not show it, so it may be in the middle of anything.
+    unread: bool = False
+    # Until then, events may be older than the state that it was rebuilt from.
+    catching_up_until: float = 0
     # We are aborting this run: nothing that it does from here on is news.
     doomed: bool = False
     # If it is still there by then, the abort has missed it.
@@ -93,7 +97,7 @@ class Run:
                 self.progress(now)
                 if self.step and event.said:
                     self.step.said = True
-            case ev.StepStarted() if not self.step or self.step.id != event.message:
+            case ev.StepStarted() if not self.step or self.step.id != event.message or now < self.catching_up_until:
                 self.progress(now)
                 self.step, self.mark = Step(event.message, event.compaction), event.message
                 self.tools, self.calls, self.tainted, self.failure = {}, {}, False, None

@@ -22,6 +22,9 @@ from .stalls import Stalls
 from .streams import Streams
 from .throttle import Throttle, pulse
 
+# A deadline missed by this much means that the daemon was not running.
+ASLEEP_MS = 1500
+
 
 class Supervisor:
     def __init__(self, config: Config, streams: Streams) -> None:
@@ -40,6 +43,7 @@ class Supervisor:
         self._agenda = Agenda(self.sessions, self._stalls, self.incidents, self.orphans, self.out)
         self._config = config
         self._streams = streams
+        self._heard_at = 0.0
 
     def take(self) -> list[Decision]:
         decisions = self.out.copy()
@@ -59,7 +63,9 @@ class Supervisor:
 
     def heard(self, event_type: str, session_id: str | None, events: Sequence[ev.Event], now: float) -> None:
         """One server event, as the adapter translated it."""
-        beat = None
+        if now - self._heard_at > ASLEEP_MS and now - (self.deadline or now) > ASLEEP_MS:
+            self.restart_budgets(now)  # a silence that we slept through says nothing about how slow a model is
+        beat, self._heard_at = None, now
         for event in events:
             try:
                 beat = self._lifecycle.handle(self.sessions.get(event.session), event, now) or beat

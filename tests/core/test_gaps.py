@@ -92,6 +92,37 @@ def test_a_session_that_could_not_be_read_is_picked_up_by_its_next_event():
     assert scene.until_plan() == STALL
 
 
+def test_a_busy_session_that_could_not_be_read_may_be_compacting():
+    scene = watching()
+    scene.reconnect(ev.View(ev.Described("root"), [], "unclear", None))
+    assert (scene.lookups, scene.until_plan()) == (["root"], 5 * STALL)
+
+
+def test_the_end_of_a_run_that_could_not_be_read_is_asked_for():
+    scene = watching()
+    scene.reconnect(ev.View(ev.Described("root"), [], "unclear", None))
+    scene.send(ev.Idle("root"))
+    scene.core.looked_up(view(ending="length"), scene.now, scene.now)
+    scene.settle()
+    assert (scene.lookups, scene.carry_out().action) == (["root", "root"], "continue")
+
+
+def test_a_silence_that_the_machine_slept_through_does_not_stretch_the_budget():
+    scene = watching()
+    scene.now += 9 * HOUR
+    scene.send(ev.Delta("root", "a"))
+    assert scene.until_plan(within=10 * HOUR) == STALL
+
+
+def test_events_that_are_older_than_the_state_do_not_count_for_its_step():
+    scene = watching()
+    scene.reconnect(view(activity=[ev.StepStarted("root", "next")], mark="next"))
+    scene.wait(40)
+    scene.send(ev.ToolEnded("root", "call", ""), ev.StepEnded("root", scene.mark), ev.StepStarted("root", "next"))
+    scene.end("length")
+    assert scene.carry_out().action == "continue"
+
+
 def test_a_lookup_that_events_have_overtaken_is_ignored():
     scene = Scene(recover=True)
     scene.send(ev.Delta("root", "a"))
