@@ -16,14 +16,11 @@ from msgspec import inspect
 from . import paths
 from .config import RECOVER, TOOL_BUDGETS, UPSTREAMS, Config, Proxy, Server
 from .errors import UsageError
+from .jsonc import parse_jsonc
 from .text import printable
 
 MAX_BYTES = 1 << 20
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# Each pattern also matches what it must step over, and never fails halfway, so one pass takes linear time.
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*+,|(,)(?=\s*+[\]}}])", re.DOTALL)
 
 
 def default_file() -> Path:
@@ -51,13 +48,6 @@ def load(file: Path | None, *, urls: Sequence[str] = (), recover: bool = False, 
             raise UsageError(str(error)) from error
         config = msgspec.structs.replace(config, servers=[known.get(url, Server(url)) for url in wanted])
     return msgspec.structs.replace(config, output=output) if output else config
-
-
-def parse_jsonc(text: str, **options: Any) -> Any:
-    """JSON with comments and trailing commas. They become blanks, so that an error's position is the file's."""
-    for extra in (_COMMENT, _TRAILING_COMMA):
-        text = extra.sub(lambda found: re.sub("[^\n]", " ", found[1]) if found[1] else found[0], text)
-    return json.loads(text, **options) if text.strip() else {}
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

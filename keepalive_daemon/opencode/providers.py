@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import jsonc
-
 from ..errors import UsageError, UserError
+from ..jsonc import parse_jsonc
 from .client import Client, ServerError
 from .launch import Launch
 from .target import Target
@@ -56,7 +55,7 @@ async def gemini(launch: Launch, target: Target) -> Gemini:
 def content(existing: str | None, found: Gemini, settings: Mapping[str, str]) -> str:
     """The value for CONTENT: what the user has there, with these base URLs and settings on top."""
     try:
-        config = jsonc.loads(existing or "{}") | settings
+        config = parse_jsonc(existing or "{}") | settings
         section, options = ("providers", "settings") if "providers" in config else ("provider", "options")
         for provider, url in found.base_urls.items():
             config.setdefault(section, {}).setdefault(provider, {}).setdefault(options, {})["baseURL"] = url

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jsonc
-
 from .. import paths
+from ..jsonc import parse_jsonc
 from .providers import CONTENT
 
 _NAMES = ("opencode.json", "opencode.jsonc")
@@ -29,7 +28,7 @@ def base_urls(directory: Path) -> list[BaseUrl]:
     found = {}
     for source, text in _sources(directory):
         try:
-            config = jsonc.loads(re.sub(r"\{env:([^{}]+)\}", lambda name: os.environ.get(name[1], ""), text))
+            config = parse_jsonc(re.sub(r"\{env:([^{}]+)\}", lambda name: os.environ.get(name[1], ""), text))
         except (ValueError, RecursionError):
             continue  # OpenCode itself refuses it, and says why
         for section, options in _SHAPES:

@@ -184,7 +184,8 @@ class Watch:
             return
         self._problem = str(error)
         if isinstance(error, ServerError) and not isinstance(error, Rejected):
-            self._say_once(f"waiting for a server at {self.url}")
+            answer = f": {error}. Is its opencode.json valid?" if error.status else ""
+            self._say_once(f"waiting for a server at {self.url}{answer}")
         else:
             self.rejection = error
             self._on_rejected()

@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 import httpx
-import uvicorn
 
 from ..opencode.client import authorization
 from ..opencode.run_client import RunClient
@@ -18,7 +17,7 @@ from ..opencode.sse import Framer
 from ..opencode.target import Target
 from ..proxy import admit
 from ..proxy.asgi import Message, Receive, Refusal, Send, end_to_end
-from ..proxy.server import _Embedded
+from ..proxy.embedded import serve_asgi
 from ..proxy.upstream import Upstream
 
 # The daemon reads the server through a stream of its own, and may be this far behind.
@@ -45,18 +44,7 @@ class Gate:
         self.abandoned = anyio.Event()
 
     async def serve(self, listener: socket.socket) -> None:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        settings = uvicorn.Config(
-            self, interface="asgi3", ws="none", lifespan="off", log_config=None, log_level="critical"
-        )
-        settings.timeout_keep_alive = 3600
-        server = _Embedded(settings)
-        try:
-            await server.serve([listener])
-        finally:
-            with anyio.move_on_after(1, shield=True):
-                await server.drop_everything()
-                await self._server.close()
+        await serve_asgi(listener, self, self._server.close)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         try:

@@ -12,6 +12,7 @@ from msgspec.structs import fields
 from keepalive_daemon import config_file
 from keepalive_daemon.config import RECOVER, Config, Server
 from keepalive_daemon.errors import UsageError
+from keepalive_daemon.jsonc import parse_jsonc
 
 from .support import JSON, TEXT, capped
 
@@ -162,7 +163,7 @@ COMMENTS = st.builds(
 def test_comments_and_trailing_commas_change_no_value(value, comment):
     plain = json.dumps([value], indent=0)
     dressed = (plain[:-1] + ",]").replace("\n", comment)
-    assert json.dumps(config_file.parse_jsonc(dressed)) == json.dumps(json.loads(plain))
+    assert json.dumps(parse_jsonc(dressed)) == json.dumps(json.loads(plain))
 
 
 KEYS = st.sampled_from([each.encode_name for each in fields(Config)] + ["url", "passwordFile", "port", "upstreams"])
