@@ -60,6 +60,9 @@ class Budgets:
     def _for_model(self, session: Session, run: Run, since: float) -> Budget:
         state, why, ms = self._model_limit(session, run)
         kills_children = not self.traits.detached_children and session.busy_children()
+        # After its answer a session stays busy while OpenCode takes a snapshot or runs its hooks.
+        if run.ending == "answered" and (not run.step or (run.mark == run.step.id and not run.step.compaction)):
+            return Budget(state, "OpenCode, after the answer", since, ms)
         return Budget(state, why, since, ms, None if kills_children else since + ms)
 
     def _model_limit(self, session: Session, run: Run) -> tuple[State, str, float]:

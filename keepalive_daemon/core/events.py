@@ -142,6 +142,8 @@ class View(Struct):
     mark: str | None
     # Its ancestors, and the rest of its tree where costs matter.
     relatives: list[Described] = []
+    # Earlier marks from which the run has only gone on by itself. A dying server stores steps that it never announces.
+    passed: list[str] = []
 
 
 class Traits(Struct, frozen=True):

@@ -12,6 +12,8 @@ from .tries import HOUR, Tries
 LASTS_MS = 24 * HOUR
 MISSES = 3
 MISS_DELAY_MS = 1000
+# After Esc a session is idle before its step is closed, and until then it looks like one that died with its server.
+SETTLE_MS = 2000
 
 
 class Incidents:
@@ -31,6 +33,8 @@ class Incidents:
         incident = session.incidents[finding.key] = Incident(finding, now, lasting=session.run is None)
         if finding.outage:
             incident.not_before = now + self._tries.delay(session)
+        elif finding.reason == "orphaned":
+            incident.not_before = now + SETTLE_MS
         incident.told = not self.handled(session, incident, now)
         self._announce(session, incident)
 
@@ -108,7 +112,7 @@ class Incidents:
         plan.incident = incident
         if limit := self._tries.refusal(session, finding, now):
             plan.number = self._tries.next_number(session, finding) - 1
-            self._give_up(incident, plan, "gave-up", f"the limit is reached: {limit}")
+            self._give_up(incident, plan, "gave-up", f"the limit on tries is reached: {limit}")
         else:
             session.plan = plan
             self._out.append(plan)

@@ -9,7 +9,7 @@ from .beats import Beat, Outcome
 from .decisions import Decision, Lookup
 from .detectors import BY_EVENT
 from .endings import Ending
-from .findings import STALL, WAIT, Cleared, Finding
+from .findings import STALL, STOPPED, WAIT, Cleared, Finding
 from .incidents import Incidents
 from .run import Run
 from .sessions import Session, Sessions
@@ -80,7 +80,9 @@ class Lifecycle:
         return beat
 
     def start(self, session: Session, now: float) -> Run:
-        session.run = Run(now)
+        # The start may be an old event that the reading of the state has overtaken; with no step, the end stands.
+        stop = session.incidents.get(STOPPED)
+        session.run = Run(now, last_seen_as=session.ending if stop and not stop.told else None)
         session.incidents.clear()
         self._touch(session)
         return session.run

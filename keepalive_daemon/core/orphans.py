@@ -12,6 +12,8 @@ from .tries import HOUR
 KEY = "run/"
 SEEN = "seen"
 SEEN_EVERY_MS = 60_000
+# After a longer gap, a run that we never saw may be one that a person has read and left, or another process's.
+LONGEST_GAP_MS = 300_000
 
 
 class Watched(Struct, frozen=True, omit_defaults=True):
@@ -45,9 +47,13 @@ class Orphans:
 
     def alive(self, now: float) -> None:
         self.seen = now
-        if self.runs and abs(now - self._saved) >= SEEN_EVERY_MS:
+        if abs(now - self._saved) >= SEEN_EVERY_MS:
             self._saved = now
             self._out.append(Remember(SEEN, now))
+
+    def gap_began(self, now: float) -> float | None:
+        """From when on a whole run may have passed unseen. None after a long gap."""
+        return self.seen if 0 <= now - self.seen <= LONGEST_GAP_MS else None
 
     def too_old(self, now: float) -> bool:
         return abs(now - self.seen) > HOUR
@@ -65,7 +71,7 @@ class Orphans:
             "the service resumes runs by itself": traits.kind == "service",
             "that was more than an hour ago": too_old,
             "it was asking something": watched.asking,
-            "its transcript has changed since": view.mark != watched.mark,
+            "its transcript has changed since": watched.mark not in (view.mark, *view.passed),
             "a person may have stopped it": view.ending != "unfinished",
         }
         doubt = next((text for text, holds in doubts.items() if holds), None)

@@ -72,6 +72,8 @@ class Resync:
             self._restore_run(session, view, view.activity, now)
         elif session.run or (session.id in self._orphans.runs and not session.incidents):
             self._end_run(session, view, now, too_old)
+        elif view.ending in ("empty", "length", "outage") and not (session.incidents or session.plan):
+            self._end_run(session, view, now, too_old=False)  # it began and stopped while we were away
 
     def _restore_run(self, session: Session, view: ev.View, activity: list[ev.Event], now: float) -> None:
         before, incidents = session.run, session.incidents.copy()

@@ -80,7 +80,7 @@ class Run:
         self.silence = 0
 
     def progress(self, now: float) -> None:
-        if not self.tools and not self.dialogs and not (self.step and self.step.compaction):
+        if not self.tools and not self.dialogs and not (self.step and self.step.compaction and not self.step.over):
             self.silence = max(self.silence, now - max(self.quiet_since, self.retry_until))
         self.quiet_since = now
         self.retry_until = 0

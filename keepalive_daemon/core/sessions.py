@@ -13,6 +13,7 @@ from .run import Run
 
 RESTING = 256
 MAX_DEPTH = 64
+SPENDERS = 4096
 
 
 @dataclass(slots=True, eq=False)
@@ -67,6 +68,8 @@ class Session:
         if (more := usd - root.costs.get(spender, 0)) > 0:
             root.costs[spender] = usd
             root.tree_cost += more
+            if len(root.costs) > SPENDERS:  # the sum keeps what the oldest subagent spent
+                del root.costs[next(each for each in root.costs if each != root.id)]
 
 
 class Sessions:

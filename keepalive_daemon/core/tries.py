@@ -52,15 +52,15 @@ class Tries:
         own, tree, most = self.of(session), self.of(session.root), self._config.max_stall_recoveries
         if finding.outage:
             too_long = own.outages and now - own.outage_since > OUTAGE_PATIENCE
-            return "the outage has lasted 8 hours" if too_long else None
+            return "8 hours of outage" if too_long else None
         if finding.cure == "stop" and not session.parent:
             return None  # it ends the run, so it cannot go on without limit
         if own.row >= most and finding.cure not in ("steer", "stop"):
-            return f"{own.row} tries for this subagent" if session.parent else f"{own.row} tries in a row"
+            return f"{most} for one subagent" if session.parent else f"{most} in a row"
         if session.parent and tree.barren >= 3 * most and finding.cure != "steer":
-            return f"{tree.barren} tries on subagents without a result"
+            return f"{3 * most} on subagents without a result"
         if sum(now - at < HOUR for at in tree.hour) >= PER_HOUR:
-            return f"{PER_HOUR} tries within an hour"
+            return f"{PER_HOUR} within an hour"
         return None
 
     def next_number(self, session: Session, finding: Finding) -> int:

@@ -49,6 +49,9 @@ class Adapter(Protocol):
     async def latest(self, directory: str) -> tuple[float, Described] | None:
         """The root session of this directory that was active last, and when."""
 
+    async def roots_since(self, unix_ms: float) -> list[Described]:
+        """The root sessions of all directories that have been active since then, up to a page of them."""
+
     async def active(self, known: Iterable[Described]) -> tuple[Statuses, list[Described]]:
         """The busy sessions of all directories, with whatever descriptions came along."""
 

@@ -29,7 +29,7 @@ async def look(adapter: Adapter, about: ev.Described, statuses: Statuses | None 
         retry_at = statuses[about.session] or (step.retry_at if step else None)
         if retry_at and (wait_ms := retry_at - time.time() * 1000) > 0:
             activity.append(ev.Retrying(about.session, wait_ms))
-    return ev.View(about, activity, tail.ending, tail.mark), tail
+    return ev.View(about, activity, tail.ending, tail.mark, passed=tail.passed), tail
 
 
 class Survey:
@@ -41,9 +41,12 @@ class Survey:
         self._known: dict[str, ev.Described] = {}
         self._explored: set[str] = set()
 
-    async def everything(self, expected: Iterable[str]) -> list[ev.View]:
-        """Every busy session, and those of `expected` that still exist."""
+    async def everything(self, expected: Iterable[str], since: float | None = None) -> list[ev.View]:
+        """Every busy session, those of `expected` that still exist, and the roots that were active `since` then."""
         known = await _each(self._about, expected)
+        if since is not None:
+            known += await self._adapter.roots_since(since)
+            self._known |= {about.session: about for about in known}
         statuses, described = await self._adapter.active(known)
         self._known |= {about.session: about for about in described}
         sessions = statuses.keys() | {about.session for about in known}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..core import events as ev
-from ..core.endings import Ending, Failure, Step
+from ..core.endings import Ending, Failure, Step, ending
 
 
 @dataclass(slots=True)
@@ -50,6 +50,20 @@ class Tail:
     # What the adapter needs in order to wake the session as it was.
     settings: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.ending == "empty" and self._had_answered():
+            self.ending = "answered"
+
+    def _had_answered(self) -> bool:
+        """A model that has answered may well say nothing to a notice, such as that a background job is done."""
+        earlier = [entry for entry in self.entries if entry.kind != "marker"][:-1]
+        noticed = False
+        for entry in reversed(earlier):
+            if entry.kind != "note" and not (entry.step and entry.step.compaction):
+                return noticed and entry.step is not None and ending(entry.step, entry.failure) == "answered"
+            noticed = True
+        return False
+
     @property
     def last_step(self) -> Entry | None:
         return next((entry for entry in reversed(self.entries) if entry.step), None)
@@ -59,15 +73,35 @@ class Tail:
         return next((entry.id for entry in reversed(self.entries) if entry.kind not in ("marker", "other")), None)
 
     @property
+    def current_step(self) -> Entry | None:
+        """A step that died with its server is never closed, but a message delivered after it tells."""
+        for entry in reversed(self.entries):
+            if entry.step:
+                return entry
+            if entry.kind in ("prompt", "wake") and not entry.queued:
+                break
+        return None
+
+    @property
+    def passed(self) -> list[str]:
+        """The entries that only the model's own steps have followed."""
+        found = []
+        for entry in reversed(self.entries):
+            found.append(entry.id)
+            if entry.kind != "step" or entry.by_person:
+                break
+        return found
+
+    @property
     def open_calls(self) -> list[Call]:
-        entry = self.last_step
+        entry = self.current_step
         if not entry or not entry.step or entry.step.over:
             return []
         return [call for call in entry.calls if call.state in ("streaming", "running")]
 
     def activity(self) -> list[ev.Event]:
         """The events that would have led here, supposing that the session is busy."""
-        session, entry = self.about.session, self.last_step
+        session, entry = self.about.session, self.current_step
         if not entry or not (step := entry.step) or step.over:
             return []
         events: list[ev.Event] = [ev.StepStarted(session, step.id, step.compaction), ev.Progress(session, step.said)]

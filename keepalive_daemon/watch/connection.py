@@ -78,7 +78,7 @@ class Connection:
         if self._traits.kind == "service" and self._core.expected():
             await anyio.sleep(SERVICE_GRACE_S)
         survey = Survey(self._adapter, self._context.config.max_cost_usd is not None)
-        views = await survey.everything(self._core.expected())
+        views = await survey.everything(self._core.expected(), self._core.orphans.gap_began(clock.now()))
         backlog, self._backlog, now = self._backlog or [], None, clock.now()
         self._core.policy.acting = self._may_act
         self._core.connected(self._traits, views, now)

@@ -45,6 +45,9 @@ class Driver:
         self._changed: anyio.Event | None = None
         self._lookups: set[str] = set()
         self._faults = 0
+        # One probe at a time: sessions that fall due meanwhile join the next.
+        self._probing = anyio.Lock(fast_acquire=True)
+        self._next_probe: Probe | None = None
 
     def adapter(self) -> Adapter:
         if self.live is None or not self.core.watching:
@@ -66,7 +69,7 @@ class Driver:
         self.journal = journal
         self._recoverer = Recoverer(context.config, self, journal, context.streams, context.is_running)
         self.core.recall(journal.records)
-        for plan in self._recoverer.inherited():
+        for plan in self._recoverer.promises.inherited():
             self.core.adopt(plan, self.now())
             self._spawn(self._carry_out, plan)
 
@@ -81,7 +84,11 @@ class Driver:
                     case Plan():
                         self._spawn(self._carry_out, decision)
                     case Probe():
-                        self._spawn(self._probe, decision)
+                        if self._next_probe:
+                            self._next_probe.suspects.extend(decision.suspects)
+                        else:
+                            self._next_probe = decision
+                            self._spawn(self._probe, decision)
                     case Lookup() if decision.session not in self._lookups:
                         self._lookups.add(decision.session)
                         self._spawn(self._look_up, decision.session)
@@ -125,10 +132,12 @@ class Driver:
         self.tasks.start_soon(guarded)
 
     async def _probe(self, probe: Probe) -> None:
-        asked_at, reading = self.now(), None
-        with suppress(ServerError), self._hurry():
-            reading = await state.read(self.adapter(), probe)
-            await self.catch_up()
+        async with self._probing:
+            self._next_probe = None
+            asked_at, reading = self.now(), None
+            with suppress(ServerError), self._hurry():
+                reading = await state.read(self.adapter(), probe)
+                await self.catch_up()
         self.core.probed(probe, reading if self.now() - asked_at <= LATE_MS else None, self.now())
 
     async def _look_up(self, session: str) -> None:

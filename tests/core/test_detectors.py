@@ -179,3 +179,25 @@ def test_a_run_that_starts_while_we_stop_the_last_cannot_spend_on(scene):
     scene.finish(plan)
     scene.good_step(cost=1)
     assert [plan.action for plan in scene.plans] == ["stop"]
+
+
+@pytest.mark.parametrize(("between", "is_storm"), [(None, True), (ev.Appended("root", "notice"), False)])
+def test_a_slow_storm_is_one_that_no_message_asked_for(scene, between, is_storm):
+    for _ in range(49):
+        assert not scene.plans
+        scene.wait(4 * SECOND)
+        scene.send(*filter(None, [between]))
+        scene.step()
+    assert [plan.action for plan in scene.plans] == ["stop"] * is_storm
+
+
+def test_an_empty_turn_beside_a_working_subagent_is_only_reported(scene):
+    scene.run("child", "root")
+    scene.end("empty")
+    assert (scene.alerts, scene.plans) == ([("stopped", True)], [])
+
+
+def test_a_session_that_stays_busy_after_its_answer_is_only_reported(scene):
+    scene.send(ev.Delta("root", "Done."), ev.StepEnded("root", "", "stop"))
+    scene.wait(3600 * SECOND)
+    assert ([beat.needs_person for beat in scene.beats("stall")], scene.plans) == ([True], [])

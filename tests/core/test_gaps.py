@@ -17,6 +17,7 @@ def watching(recover=True, **more):
 def test_a_run_that_died_with_its_server_is_continued(gap):
     scene = watching()
     gap(scene, view(ending="unfinished", mark=scene.mark), after=59 * MINUTE)
+    assert scene.until_plan() == 2 * SECOND  # right after Esc, a session looks just like this
     assert (scene.alerts, scene.carry_out().action) == ([("orphaned", False)], "continue")
 
 
@@ -139,3 +140,27 @@ def test_records_of_the_wrong_shape_are_passed_over():
     scene.journal |= {"tries/root": [], "run/other": 3, "seen": "now", "unknown": 1}
     scene.restart(view(activity=[]))
     assert scene.until_plan() == STALL
+
+
+def test_only_a_short_gap_is_searched_for_runs_that_came_and_went():
+    scene = Scene(True)
+    scene.wait(HOUR)
+    scene.restart(view(ending="empty"), after=MINUTE)
+    assert scene.carry_out().action == "continue"
+    assert scene.core.orphans.gap_began(scene.now + 4 * MINUTE) == scene.now
+    assert scene.core.orphans.gap_began(scene.now + 6 * MINUTE) is None
+
+
+def test_a_start_and_end_that_the_reading_overtook_leave_its_finding_standing():
+    scene = Scene(True, retry_delay_ms=MINUTE)
+    scene.reconnect(view(ending="outage"))
+    scene.send(ev.Busy("root"), ev.Idle("root"))
+    assert scene.until_plan() == MINUTE
+
+
+def test_a_step_that_a_dying_server_never_announced_is_no_change():
+    scene = watching()
+    found = view(ending="unfinished", mark="unannounced")
+    found.passed = ["unannounced", scene.mark]
+    scene.restart(found)
+    assert scene.alerts == [("orphaned", False)]

@@ -304,7 +304,7 @@ class Session:
                 return ending(entry.step, self._failures[idle.id] or entry.failure)
             else:
                 how = ending(entry.step, entry.failure)
-                return how if entry.failure == "interrupted" or how == "answered" else "unfinished"
+                return how if how == "answered" and not entry.step.compaction else "unfinished"
         return "unclear"
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from keepalive_daemon.core import incidents, policy, run, stalls, tries
 from keepalive_daemon.core.detectors import stops
-from keepalive_daemon.recovery import recoverer, resume, tails
+from keepalive_daemon.recovery import promise, recoverer, resume, tails
 
 from .world import simulate
 
@@ -37,7 +37,7 @@ def _deaf_to_dialogs(self, event, now, apply=run.Run.apply):
 BREAKAGES = {
     "no limit": (tries.Tries, "refusal", lambda *_: None, "tried without limit"),
     "counts are not kept": (tries.Tries, "recall", lambda *_: None, "tried without limit"),
-    "promises are not kept": (recoverer.Recoverer, "inherited", lambda _: [], "neither finished nor reported"),
+    "promises are not kept": (promise.Promises, "inherited", lambda _: [], "neither finished nor reported"),
     "messages are not put back": (resume, "restore", _nothing, "lost or doubled a message"),
     "tools are dropped": (tails, "broken", _with_tools, "dropped finished work"),
     "pauses are ignored": (policy.Policy, "is_paused", lambda *_: False, "acted during a pause"),

@@ -75,6 +75,9 @@ class Adapter:
     async def children(self, about):
         return await self._call("about", lambda: [child.about() for child in self._session(about).children])
 
+    async def roots_since(self, unix_ms):
+        return await self._call("about", lambda: [s.about() for s in self.server.sessions.values() if not s.parent])
+
     async def active(self, known):
         return await self.statuses(()), []
 
@@ -146,6 +149,9 @@ class Adapter:
 
         await hold(held := await self._call("inbox", inbox))
         await self._call("drop", stage)
+        if await self._call("drop", lambda: session.entries[-1].id) != tail.entries[-1].id:
+            await self._call("drop", lambda: setattr(session, "staged", None))
+            _conflict_if(True)
         if arrived := [item for item in await self._call("inbox", inbox) if item not in held]:
             await hold(held + arrived)
         await self._call("drop", lambda: _conflict_if(session.busy or not session.staged) or session.commit())

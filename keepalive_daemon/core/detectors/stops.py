@@ -14,6 +14,8 @@ FINDINGS: dict[Ending, Finding] = {
     "outage": Finding(STOPPED, "stopped", "a provider outage outlasted OpenCode's retries", "continue", outage=True),
     "refused": Finding(STOPPED, "stopped", "the run ended in an error that a retry cannot fix, such as a wrong key"),
 }
+# OpenCode tells a model to end its turn in that case, and wakes it when the subagent is done.
+MAY_BE_WAITING = Finding(STOPPED, "stopped", "the turn ended without an answer while a subagent works on")
 
 
 class Stops:
@@ -21,4 +23,6 @@ class Stops:
 
     def observe(self, event: ev.Event, session: Session, config: Config, now: float) -> Finding | None:
         assert isinstance(event, ev.Ended)
-        return None if session.parent else FINDINGS.get(event.ending)
+        if session.parent:
+            return None
+        return MAY_BE_WAITING if event.ending == "empty" and session.busy_children() else FINDINGS.get(event.ending)

@@ -45,6 +45,9 @@ class V1:
         found = await self._sessions(directory=directory, roots="true", limit=1)
         return (found[0].time.updated, found[0].described()) if found else None
 
+    async def roots_since(self, unix_ms: float) -> list[ev.Described]:
+        return [each.described() for each in await self._sessions(start=int(unix_ms), roots="true", limit=PAGE)]
+
     async def active(self, known: Iterable[ev.Described]) -> tuple[Statuses, list[ev.Described]]:
         start, limit = int(time.time() * 1000) - RECENT_MS, PAGE
         while len(recent := await self._sessions(start=start, limit=limit)) == limit:

@@ -95,6 +95,9 @@ class Events:
             return (ev.Prompted(session),) if by_person else ()
         if part.type == "tool":
             return _tool(session, part)
+        if part.type == "step-start":
+            # A message is serialised late, so after a fast answer even its first update shows it finished.
+            return ev.StepStarted(session, part.messageID), ev.Progress(session)
         if part.type == "reasoning":
             self._remember(part.id)
         progress = ev.Progress(session, part.type == "text" and bool(part.text.strip()))

@@ -52,6 +52,10 @@ class V2:
         found = await self._get(list[wire.Session], "/api/session", directory=directory, parentID="null", limit=1)
         return (found[0].time.updated, found[0].described()) if found else None
 
+    async def roots_since(self, unix_ms: float) -> list[ev.Described]:
+        found = await self._get(list[wire.Session], "/api/session", parentID="null", limit=PAGE)
+        return [each.described() for each in found if each.time.updated >= unix_ms]
+
     async def active(self, known: Iterable[ev.Described]) -> tuple[Statuses, list[ev.Described]]:
         statuses = await self.statuses(())
         recent = await self._get(list[wire.Session], "/api/session", limit=PAGE) if len(statuses) > 3 else []
@@ -116,6 +120,9 @@ class V2:
         try:
             # Without `files`, staging would also undo the edits made since that message.
             await self._post(about, "/revert/stage", {"messageID": first.id, "files": False})
+            if (await self.tail(about)).entries[-1:] != tail.entries[-1:]:  # a commit would take the news with it
+                await self._client.call(object, "DELETE", SESSION + "/revert", about.session)
+                return False
             known = {item["id"] for item in held}
             if arrived := [item for item in await self._inbox(about) if item["id"] not in known]:
                 await hold(held + arrived)

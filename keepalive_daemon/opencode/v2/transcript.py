@@ -56,7 +56,8 @@ def _ending(messages: list[wire.Message], entries: list[Entry]) -> Ending:
                 errors = (content.state.error for content in message.content)
                 if any(error and error.message.startswith(wire.REFUSALS) for error in errors):
                     return "interrupted"
-                return "answered" if ending(each.step, each.failure) == "answered" else "unfinished"
+                answered = message.type == "assistant" and ending(each.step, each.failure) == "answered"
+                return "answered" if answered else "unfinished"
             if idle.outcome == "interrupted":
                 return "interrupted"
             return ending(each.step, idle.error.failure() if idle.error else each.failure)
