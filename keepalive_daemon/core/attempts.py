@@ -70,7 +70,7 @@ class Attempts:
     ) -> None:
         beat = Beat("stall.recovery", plan.session, plan.parent, reason=plan.finding.reason, action=plan.action)
         beat.attempt, beat.outcome = plan.number, outcome
-        beat.detail, beat.error = why, why if error else None
+        beat.detail, beat.error = (plan.finding.why, why) if error else (why, None)
         if needs_person and plan.incident:
             needs_person, plan.incident.told = not plan.incident.told, True
         beat.needs_person = needs_person

@@ -26,7 +26,7 @@ def assert_gives_up(scene, limit):
 
 def test_three_tries_in_a_row_and_the_last_is_left_running(scene):
     assert [recover(scene).number for _ in range(3)] == [1, 2, 3]
-    assert_gives_up(scene, "3 tries in a row")
+    assert_gives_up(scene, "3 in a row")
     assert scene.outcomes == ["started", "failed"] * 3 + ["gave-up"]
     assert "root" in scene.core.sessions.busy
 
@@ -35,7 +35,7 @@ def test_counts_survive_a_restart(scene):
     for _ in range(3):
         recover(scene)
         scene.restart(view(activity=[]))
-    assert_gives_up(scene, "3 tries in a row")
+    assert_gives_up(scene, "3 in a row")
 
 
 @pytest.mark.parametrize("how", ["empty", "length"])
@@ -44,7 +44,7 @@ def test_an_empty_or_cut_turn_does_not_end_the_row(scene, how):
         scene.end(how)
         recover(scene)
     scene.end(how)
-    assert_gives_up(scene, "3 tries in a row")
+    assert_gives_up(scene, "3 in a row")
 
 
 def test_a_finished_tool_or_an_answer_ends_the_row(scene):
@@ -62,7 +62,7 @@ def test_a_subagent_has_three_tries_in_all(scene):
         assert recover(scene).action == "abort-resume-parent"
         scene.subagent()
         scene.good_step("child")
-    assert_gives_up(scene, "3 tries for this subagent")
+    assert_gives_up(scene, "3 for one subagent")
 
 
 @pytest.mark.parametrize("one_answers", [False, True])
@@ -77,7 +77,7 @@ def test_new_subagents_that_keep_hanging_meet_a_limit(scene, one_answers):
     if one_answers:
         assert recover(scene).session == "last"
     else:
-        assert_gives_up(scene, "9 tries on subagents")
+        assert_gives_up(scene, "9 on subagents")
 
 
 def test_subagents_that_stall_together_cannot_pass_the_limit_together(scene):
@@ -98,7 +98,7 @@ def test_twenty_tries_in_any_hour(scene, later):
     if later:
         assert scene.plans
     else:
-        assert_gives_up(scene, "20 tries within an hour")
+        assert_gives_up(scene, "20 within an hour")
 
 
 def sit_out_an_outage(scene):

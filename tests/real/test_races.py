@@ -124,7 +124,7 @@ def test_escape_while_the_daemon_is_dead_is_not_taken_for_its_own_abort(w, relay
     time.sleep(3)
     escape(run)
     daemon.start()
-    daemon.awaits(outcome="stopped")
+    assert "was stopped" in daemon.awaits(needsPerson=True)["error"]
     run.rests(2, BUDGET)
 
 
