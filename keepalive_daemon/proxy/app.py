@@ -14,7 +14,7 @@ from ..core.streams import Stream, Streams
 from ..text import printable
 from . import admit, rawjson
 from .asgi import Message, Receive, Refusal, Send, end_to_end, send_json
-from .purpose import is_agent_step
+from .purpose import is_agent_step, session_of
 from .relay import Outgoing, Relay
 from .rewrite import Rewrite, rewrite
 from .upstream import Upstream
@@ -66,7 +66,7 @@ class App:
         request = Outgoing(self._upstreams[name], scope["method"], slash + rest + query, passed, body)
         del body  # the relay lets go of it once it is sent
 
-        session = headers.get(b"x-opencode-session-id", b"").decode("latin-1") or None
+        session = session_of(headers)
         watched = await self._prepare(request, scope["path"], session)
         relay = Relay(request, watched, self._now)
         if watched and session:

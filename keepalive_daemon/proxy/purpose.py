@@ -15,6 +15,12 @@ _PLACEHOLDER_TOOL = re.compile(rb'"_noop"')
 _SYSTEM_ROLES = (Raw(b'"system"'), Raw(b'"developer"'))
 
 
+def session_of(headers: dict[bytes, bytes]) -> str | None:
+    """Older 1.x sends only the affinity header. In a 2.x subagent, that one names the parent."""
+    session = headers.get(b"x-opencode-session-id") or headers.get(b"x-session-affinity")
+    return session.decode("latin-1") if session and session != headers.get(b"x-parent-session-id") else None
+
+
 def is_agent_step(document: Document) -> bool:
     try:
         top, history = document.top, document.history

@@ -5,6 +5,7 @@ import logging
 
 import pytest
 
+from keepalive_daemon.proxy.purpose import session_of
 from tests.rig.opencode import until
 
 from .streams import sse, stages
@@ -154,3 +155,19 @@ def test_a_cut_that_comes_after_a_whole_call_does_nothing(bench):
     assert not bench.proxy.streams["ses_1"].safe_to_cut
     bench.proxy.cut("ses_1")
     relay(ANSWER["finish"])
+
+
+@pytest.mark.parametrize(
+    ("headers", "session"),
+    [
+        (
+            {b"x-opencode-session-id": b"child", b"x-session-affinity": b"root", b"x-parent-session-id": b"root"},
+            "child",
+        ),
+        ({b"x-session-affinity": b"child", b"x-parent-session-id": b"root"}, "child"),
+        ({b"x-session-affinity": b"root", b"x-parent-session-id": b"root"}, None),
+        ({}, None),
+    ],
+)
+def test_whose_request_it_is(headers, session):
+    assert session_of(headers) == session

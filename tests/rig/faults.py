@@ -49,7 +49,8 @@ def quick_command_hangs(w: World) -> None:
 def subagent_hangs(w: World) -> None:
     run = w.begin([w.subagent("stuck", [hang()], [say("result of stuck")])], FINISH)
     run.finishes(3)
-    child = {k.lower(): v for k, v in w.subagent_requests("stuck")[0].headers.items()}["x-opencode-session-id"]
+    headers = {k.lower(): v for k, v in w.subagent_requests("stuck")[0].headers.items()}
+    child = headers.get("x-opencode-session-id") or headers["x-session-affinity"]  # older 1.x has only the second
     assert child in run.history(1), "the parent's next request does not name the subagent"
 
 

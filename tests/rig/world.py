@@ -98,7 +98,9 @@ class World:
         return path
 
     def shell(self, command: str, **more: Any) -> Step:
-        return call("bash" if self.opencode.generation == 1 else "shell", command=command, **more)
+        if self.opencode.generation == 1:
+            return call("bash", **{"command": command, "description": "a command"} | more)  # required by older 1.x
+        return call("shell", command=command, **more)
 
     def read(self, file: str | Path) -> Step:
         key = "filePath" if self.opencode.generation == 1 else "path"
