@@ -14,6 +14,7 @@ from anyio.abc import TaskGroup, TaskStatus
 
 from . import paths
 from .config import GEMINI_OPTIONS, Config
+from .core.beats import Beat
 from .core.status import DaemonStatus
 from .core.streams import Streams
 from .errors import UserError
@@ -24,6 +25,7 @@ from .opencode.passwords import target_of
 from .opencode.target import Target
 from .outputs.hub import Outputs
 from .outputs.recording import Recorder
+from .recovery.journal import name_of
 from .watch.context import Context
 from .watch.watch import Watch
 
@@ -62,20 +64,22 @@ class Daemon:
             outputs = Outputs(config, terminal_is_taken=self._terminal_is_taken)
             opened.callback(outputs.close)
             context = Context(config, self._streams, outputs.emit, recorder, self._is_running)
+
+            def rewritten(beat: Beat) -> None:
+                outputs.emit(self._server_of(beat.session), beat)
+
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(outputs.run, self._is_healthy, self.status)
                 tasks.start_soon(control.serve, self.status, self._set_paused)
                 if self._listener:
                     from .proxy.server import serve
 
-                    tasks.start_soon(
-                        serve, self._listener, config, self._streams, clock.now, partial(outputs.emit, None)
-                    )
+                    tasks.start_soon(serve, self._listener, config, self._streams, clock.now, rewritten)
                 elif idle := [name for name in GEMINI_OPTIONS if config.differs(name)]:
                     log.warning("%s: no effect while the proxy is off; set proxy.port", ", ".join(idle))
                 if self._targets is None:
                     tasks.start_soon(self._discover, tasks, context)
-                for target in self._targets or ():
+                for target in {name_of(each.url): each for each in self._targets or ()}.values():
                     self._watch(tasks, context, target.url, partial(self._named, target))
                 task_status.started()
 
@@ -134,6 +138,10 @@ class Daemon:
 
     def _is_running(self, session: str) -> bool:
         return any(watch.core.watching and session in watch.core.sessions.busy for watch in self.watches.values())
+
+    def _server_of(self, session: str | None) -> str | None:
+        knowing = [url for url, watch in self.watches.items() if session in watch.core.sessions.by_id]
+        return knowing[0] if knowing else next(iter(self.watches)) if len(self.watches) == 1 else None
 
     def _is_healthy(self) -> bool:
         servers = self.status().servers

@@ -99,10 +99,14 @@ def replay(file: Path, config: Config, write: Callable[[Beat, int], None], warn:
     skipped: list[int] = []
     for number, line in enumerate(_lines(file), 1):
         if number == 1 and line and b"\0" in line[:64]:
-            raise UsageError(f"{file}: not UTF-8 (UTF-16?). Save it as UTF-8.")
+            raise UsageError(f"{file}: not UTF-8 (UTF-16 or UTF-32?). Save it as UTF-8.")
         if line and not line.strip():
             continue
         if entry := line and _entry(line.removeprefix(_BOM)):
+            try:
+                line.decode()  # only a whole line can tell: a torn one may end inside a character
+            except UnicodeError as error:
+                raise UsageError(f"{file}: line {number} is not UTF-8 (Latin-1?). Save it as UTF-8.") from error
             player.play(*entry, line)
             played += 1
         elif len(skipped) < 2:

@@ -13,7 +13,8 @@ from . import options
 
 
 def replay(
-    file: Annotated[Path, typer.Argument(help="A file that `run --record` wrote.")], config: options.ConfigFile = None
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file that `run --record` wrote.")],
+    config: options.ConfigFile = None,
 ) -> None:
     """Print the heartbeats that a recording gives.
 

@@ -100,7 +100,8 @@ def _set_paused(session: str | None, paused: bool) -> str:
     if not any(known):
         raise UserError(f"No daemon knows the session {session}. `opencode-keepalive status` lists them.")
     if not paused:
-        held = (one.id for daemon in statuses() for server in daemon.servers for one in server.sessions if one.paused)
-        if session in held:
+        servers = [server for daemon in statuses() for server in daemon.servers]
+        held = (one.id for server in servers for one in server.sessions if one.paused)
+        if session in held or (servers and all(server.paused for server in servers)):
             raise UserError(f"{session} stays paused, because everything is. Run `opencode-keepalive unpause`.")
     return f"the session tree of {session}"

@@ -114,6 +114,8 @@ class Run:
                 self.restart_clock(now)
                 self.retry_since = now if self.retry_since is None else self.retry_since
                 self.retry_until = now + event.wait_ms
+                if self.step and not self.failure:
+                    self.step.finish, self.step.over = None, False  # the same step is tried again
                 self.tools = {call: tool for call, tool in self.tools.items() if tool.arguments is not None}
             case ev.DialogOpened():
                 self.dialogs.setdefault(event.dialog, now)

@@ -90,12 +90,12 @@ async def _servers(config: Config) -> AsyncIterator[Finding]:
     if config.servers:
         return
     found = discovery.scan()
-    for target in found.targets:
+    for target in found.targets + found.wrapped:
         yield await _reach(target)
     if found.portless:
         pids = ", ".join(map(str, found.portless))
         yield Finding("problem", "server", f"Process {pids}: {discovery.PORTLESS_ADVICE}")
-    elif not found.targets:
+    elif not (found.targets or found.wrapped):
         yield Finding("problem", "server", "None of yours is running. Start OpenCode, or name a server with --url.")
 
 

@@ -44,7 +44,8 @@ async def _identify(client: Client) -> Adapter:
         except Unreachable as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise Rejected(f"The certificate of {url} is not trusted. Name its CA in SSL_CERT_FILE.") from error
-            raise Unreachable(f"{url} does not answer ({error}).") from error
+            cause = str(error).removeprefix(f"GET {generation.health_path} ")
+            raise Unreachable(f"{url} does not answer ({cause}).") from error
         except ServerError as error:
             statuses.append(error.status or 0)
             continue

@@ -33,6 +33,8 @@ _SWEEP_PERIODS = 30
 class Found:
     targets: list[Target] = field(default_factory=list)
     portless: list[int] = field(default_factory=list)
+    # The private servers of wraps, which have their supervisor.
+    wrapped: list[Target] = field(default_factory=list)
 
 
 def configured(config: Config) -> list[Target]:
@@ -101,8 +103,7 @@ def _look(pids: Iterable[int]) -> tuple[Found, bool]:
     found, complete = Found(), True
     for process in processes:
         if target := process.target():
-            if not process.is_wrapped:
-                found.targets.append(target)
+            (found.wrapped if process.is_wrapped else found.targets).append(target)
         elif process.kind:
             complete &= process.age_s > PERIOD_S * _SWEEP_PERIODS
         elif _runs_sessions(process) and not process.talks_to & ports and process.pid not in parents:

@@ -76,7 +76,7 @@ class _Receiver(Sink):
 
 def _check(urls: Sequence[str]) -> None:
     if not importlib.util.find_spec("apprise"):
-        raise UserError(f"The notify option needs apprise. Install this program as '{NAME}[notify]'.")
+        raise UsageError(f"The notify option needs apprise. Install {NAME} with its extra: pip install '.[notify]'.")
     job = _start()
     answer = _finish(job, {"urls": urls})
     if job.returncode:

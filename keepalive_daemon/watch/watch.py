@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 import anyio
 import anyio.to_thread
@@ -45,7 +46,7 @@ class Watch:
         self._locate = locate
         self._context = context
         self._on_rejected = on_rejected
-        self._driver = Driver(url, context)
+        self._driver = Driver(url, replace(context, emit=self._emit))
         self.core = self._driver.core
         self._connection: Connection | None = None
         self._attempt = anyio.CancelScope()
@@ -54,6 +55,8 @@ class Watch:
         self._kind: Kind = "serve"
         self._problem: str | None = None
         self._said: set[str] = set()
+        # Another daemon acts on this server, so it is for that one to call a person.
+        self._second = False
 
     @property
     def adapter(self) -> Adapter:
@@ -87,6 +90,9 @@ class Watch:
 
     def status(self) -> ServerStatus:
         lost = self._connection and self._connection.comprehension.lost
+        sessions = overview.sessions(self.core, clock.now())
+        for incident in (incident for session in sessions for incident in session.incidents if self._second):
+            incident.needs_person = False
         return ServerStatus(
             url=self.url,
             version=self._version,
@@ -94,7 +100,7 @@ class Watch:
             acting=self.core.policy.acting,
             paused=self.core.policy.all_paused,
             problem=NOT_UNDERSTOOD if lost and self.core.watching else self._problem,
-            sessions=overview.sessions(self.core, clock.now()),
+            sessions=sessions,
         )
 
     async def settled(self, root: str) -> str | None:
@@ -163,6 +169,7 @@ class Watch:
         except UserError as error:
             self._say_once(f"{error} Until then {self.url} is only watched.")
             return False
+        self._second = journal is None
         if journal is None:
             self._say_once(f"another daemon already acts on {self.url}; this one only watches")
             return False
@@ -195,6 +202,10 @@ class Watch:
         if self._problem is None:
             self._problem = problem
             self._context.emit(self.url, Beat("alert", reason="server", detail=problem, needs_person=True))
+
+    def _emit(self, url: str, beat: Beat) -> None:
+        beat.needs_person &= not self._second
+        self._context.emit(url, beat)
 
     def _say_once(self, line: str) -> None:
         if line not in self._said:

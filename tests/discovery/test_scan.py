@@ -93,7 +93,7 @@ def test_wrap_keeps_its_server_but_not_one_that_its_agent_starts(start, port):
     start("serve", "--port", port, do=f"listen:{port}", **{WRAP_PORT: str(port)})
     start(do=f"connect:{port}", **{WRAP_PORT: str(port)})
     start("serve", "--port", other := free_port(), do=f"listen:{other}", **{WRAP_PORT: str(port)})
-    assert scan() == Found([Target(url(other))])
+    assert (scan().targets, len(scan().wrapped)) == ([Target(url(other))], 1)
     assert kind_of(url(port)) == "tui"
 
 

@@ -95,10 +95,11 @@ def test_torn_lines_are_skipped_with_one_warning(tmp_path):
     ("content", "words"),
     [
         (EXAMPLE.read_text().encode("utf-16"), "not UTF-8"),
+        ('{"unixMs":1,"event":{"type":"café"}}'.encode("latin-1"), "line 1 is not UTF-8"),
         (b'{"type":"heartbeat","properties":{"unixMs":1}}\n', "not a recording: line 1"),
         (b'\n{"unixMs":"today","event":{}}', "not a recording: line 2"),
     ],
-    ids=["UTF-16", "heartbeats", "a bad time"],
+    ids=["UTF-16", "Latin-1", "heartbeats", "a bad time"],
 )
 def test_what_is_no_recording(tmp_path, content, words):
     with pytest.raises(UsageError, match=words):

@@ -106,7 +106,7 @@ def test_bad_settings_are_named_without_their_secrets(tmp_path, monkeypatch):
         Outputs(Config(notify=["json://127.0.0.1/SECRET", "nonsense://SECRET"]))
     assert "SECRET" not in str(refusal.value)
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(UserError, match=r"opencode-keepalive\[notify\]"):
+    with pytest.raises(UserError, match=r"pip install .*\[notify\]"):
         Outputs(Config(notify=["json://127.0.0.1/SECRET"]))
     assert logging.getLogger().handlers == handlers
 

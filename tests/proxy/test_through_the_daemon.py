@@ -111,7 +111,7 @@ def test_a_looping_gemini_run_ends_and_its_transcript_is_clean(rig):
     assert [violations(request.body) for request in run.requests] == [[]] * 4
     assert not any(r.body["generationConfig"]["thinkingConfig"]["includeThoughts"] for r in run.requests)
     assert BOUNDARY not in json.dumps(rig.opencode.transcript(run.session))
-    [beat] = rig.daemon.heartbeats(trigger="rewrite", sessionID=run.session)
+    [beat] = rig.daemon.heartbeats(trigger="rewrite", sessionID=run.session, server=run.world.opencode.url)
     assert (beat["repeats"], beat["pruned"], beat["dryRun"]) == (3, 2, False)
 
 

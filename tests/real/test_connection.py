@@ -136,7 +136,7 @@ def test_a_second_daemon_only_watches_until_the_first_is_gone(w, relay, supervis
     second = supervise()
     until(lambda: "only watches" in second.output.read_text(), 20)
     finishes(w.begin([hang()], FINISH), 2)
-    assert len(first.heartbeats(outcome="recovered")) == 1
+    assert (len(first.heartbeats(outcome="recovered")), first.heartbeats(needsPerson=True)) == (1, [])
     first.kill()
     w.name += "-again"
     finishes(w.begin([hang()], FINISH), 2)

@@ -102,6 +102,7 @@ def test_refusals_change_nothing(w, tmp_path):
 
     for unknown in ("ses_unknown", "../global/dispose", ".."):
         refused(cli(w, "continue", unknown), "No session")
+    assert cli(w, "continue", "").returncode == 2
     refused(cli(w, "continue", cwd=tmp_path), "No session")
 
 

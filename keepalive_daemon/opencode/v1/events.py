@@ -8,6 +8,7 @@ from msgspec import convert
 
 from ...core import events as ev
 from ..adapter import Heard
+from ..finish import finish
 from . import wire
 
 REMEMBERED = 4096
@@ -84,7 +85,7 @@ class Events:
             return (ev.Appended(session, info.id),) if is_new else ()
         if info.time.completed is None and not info.finish and not info.error:
             return (ev.StepStarted(session, info.id, info.summary is True),)
-        ended = ev.StepEnded(session, info.id, info.finished_as, info.cost)
+        ended = ev.StepEnded(session, info.id, finish(info.finish), info.cost)
         return (ev.Failed(session, info.failure), ended) if info.failure else (ended,)
 
     def _part(self, session: str, part: wire.Part) -> Sequence[ev.Event]:
@@ -98,6 +99,8 @@ class Events:
         if part.type == "step-start":
             # A message is serialised late, so after a fast answer even its first update shows it finished.
             return ev.StepStarted(session, part.messageID), ev.Progress(session)
+        if part.type == "step-finish" and part.reason not in (None, "error"):
+            return (ev.StepEnded(session, part.messageID, finish(part.reason), part.cost),)
         if part.type == "reasoning":
             self._remember(part.id)
         progress = ev.Progress(session, part.type == "text" and bool(part.text.strip()))

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from ...core.endings import Ending, Step, ending
 from ...core.events import Described
+from ..finish import finish
 from ..transcript import Call, Entry, Tail
 from . import wire
 
@@ -52,7 +53,7 @@ def _step(message: wire.Message) -> Entry:
         compaction=info.summary is True,
         said=any(part.type == "text" and part.text.strip() for part in message.parts),
         ran_tools=any(call.state != "streaming" for call in calls),
-        finish=info.finished_as,
+        finish=finish(info.finish),
         over=info.time.completed is not None,
     )
     if info.structured is not None:  # the call that delivered it was the answer

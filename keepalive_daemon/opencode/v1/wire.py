@@ -5,11 +5,10 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ...core.endings import Failure, Finish
+from ...core.endings import Failure
 from ...core.events import Described, ToolKind
 
 TOOL_KINDS: dict[str, ToolKind] = {"bash": "shell", "task": "subagent"}
-_FINISHES: dict[str, Finish] = {"length": "length", "content-filter": "filtered"}
 # 1.x gives some passing errors no status, and tells them by their text itself.
 _PASSING = re.compile(
     r"\b(429|50[0234]|524)\b|rate.?limit|rate increased|too many requests|overloaded|unavailable|at capacity"
@@ -90,10 +89,6 @@ class Info(Struct):
     def failure(self) -> Failure | None:
         return self.error.failure() if self.error else "garbled" if self.finish == "error" else None
 
-    @property
-    def finished_as(self) -> Finish | None:
-        return _FINISHES.get(self.finish, "stop") if self.finish else None
-
 
 class ToolState(Struct):
     status: str = ""
@@ -125,6 +120,8 @@ class Part(Struct):
     messageID: str = ""
     text: str = ""
     synthetic: bool = False
+    reason: str | None = None
+    cost: float = 0
     auto: bool = False
     overflow: bool = False
     metadata: dict[str, Any] | None = None

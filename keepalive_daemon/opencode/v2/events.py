@@ -7,6 +7,7 @@ from msgspec import convert
 
 from ...core import events as ev
 from ..adapter import Heard
+from ..finish import finish
 from . import wire
 
 # Events that name a session but say nothing about its progress.
@@ -60,10 +61,10 @@ def _step(kind: str, session: str, facts: wire.Facts) -> Sequence[ev.Event] | No
         case "step.started":
             return (ev.StepStarted(session, facts.assistantMessageID),)
         case "step.ended":
-            return (ev.StepEnded(session, facts.assistantMessageID, wire.finish(facts.finish or "stop"), facts.cost),)
+            return (ev.StepEnded(session, facts.assistantMessageID, finish(facts.finish or "stop"), facts.cost),)
         case "step.failed":
             failed = ev.Failed(session, (facts.error or wire.Error()).failure())
-            return failed, ev.StepEnded(session, facts.assistantMessageID, wire.finish(facts.finish), facts.cost)
+            return failed, ev.StepEnded(session, facts.assistantMessageID, finish(facts.finish), facts.cost)
         case "text.ended":
             return (ev.Progress(session, bool(facts.text.strip())),)
         case "text.started" | "reasoning.started" | "reasoning.ended" | "step.streamed":

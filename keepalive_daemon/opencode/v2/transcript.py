@@ -2,6 +2,7 @@
 
 from ...core.endings import Ending, Step, ending
 from ...core.events import Described
+from ..finish import finish
 from ..transcript import Call, Entry, Tail
 from . import wire
 
@@ -36,7 +37,7 @@ def entry(message: wire.Message) -> Entry:
                 message.id,
                 said=any(content.type == "text" and content.text.strip() for content in message.content),
                 ran_tools=any(call.state != "streaming" for call in calls),
-                finish=wire.finish(message.finish),
+                finish=finish(message.finish),
                 over=message.time.completed is not None,
             )
             return Entry(message.id, "step", step, failure, calls, message.time.completed, message.retry.at)

@@ -4,7 +4,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, field
 
-from ...core.endings import Failure, Finish
+from ...core.endings import Failure
 from ...core.events import Described, ToolKind
 
 T = TypeVar("T")
@@ -14,7 +14,6 @@ TOOL_KINDS: dict[str, ToolKind] = {"shell": "shell", "bash": "shell", "subagent"
 NO_SESSION = "global"
 REFUSALS = ("The user declined", "The user dismissed")
 CONTENTS = ("text", "files", "agents", "skills")
-_FINISHES: dict[str, Finish] = {"length": "length", "content-filter": "filtered"}
 _FAILURES: dict[str, Failure] = {
     "aborted": "interrupted",
     "provider.internal": "outage",
@@ -28,10 +27,6 @@ _FAILURES: dict[str, Failure] = {
     "provider.chatgpt-limit": "outage",
     "provider.invalid-output": "garbled",
 }
-
-
-def finish(reason: str | None) -> Finish | None:
-    return _FINISHES.get(reason, "stop") if reason else None
 
 
 class Cursor(Struct):
