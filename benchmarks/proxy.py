@@ -170,7 +170,7 @@ def main():
         with Daemon(opencode, {"stallMs": STALL_MS, "proxy": {"port": port, "upstreams": upstreams}}) as daemon:
             opencode.begin(model.script("warm", [say("Hello")]))
             until(lambda: model.seen("warm") and not opencode.busy(), 30, "the first run")
-            print(f"idle: {cpu_share(daemon, 5)}, {daemon.peak_mib():.0f} MiB")
+            print(f"idle: {daemon.peak_mib():.0f} MiB")
             print("a stall is reported after its budget's end (target: 100 ms)")
             print(f"  with no other stream: {stall_delays(model, opencode, daemon, 'quiet')}")
             with process(load, port):

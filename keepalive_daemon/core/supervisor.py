@@ -56,8 +56,10 @@ class Supervisor:
 
     @property
     def deadline(self) -> float | None:
-        times = (self.throttle.due, self._agenda.timers.next) if self.watching else ()
-        return min((time for time in times if time is not None), default=None)
+        if not self._agenda.watching:
+            return None
+        beat, look = self.throttle.due, self._agenda.timers.next
+        return look if beat is None or (look is not None and look < beat) else beat
 
     # The event stream and the clock
 

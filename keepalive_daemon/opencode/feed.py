@@ -8,12 +8,13 @@ from anyio.lowlevel import RunVar
 
 from .adapter import Adapter
 from .client import Unreachable
-from .stream import EventStream
+from .stream import FLOOD_BYTES, EventStream
 from .target import Target
 
 # Waking up costs more than parsing, so events are left to gather for a moment.
-REST_S = 0.05
-FLOOD_BYTES = 64 << 10
+REST_S = 0.06
+# 2.x sends its deltas in bursts, so one empty rest does not mean that they are over.
+EMPTY_RESTS = 3
 KEEP_ALIVE_GRACE_S = 5
 
 Deliver = Callable[[list[bytes | None]], None]
@@ -28,6 +29,7 @@ class Feed:
         self._adapter = adapter
         self._stream = stream
         self._hurried = 0
+        self._empty_rests = 0
         self._rest = anyio.CancelScope()
         self._error: Exception | None = None
 
@@ -70,13 +72,13 @@ class Feed:
                 await anyio.lowlevel.checkpoint()
 
     async def _pause(self, deliver: Deliver) -> None:
-        """Reads after each rest, until one brings nothing or a flood."""
+        """Reads after each rest, until a few bring nothing or one brings a flood."""
         if self._hurried or self._stream.batch_bytes >= FLOOD_BYTES or not self._stream.reads_in_batches:
             return
         if (shared := _RESTING.get(None)) is None:
             _RESTING.set(shared := ({}, anyio.Lock(fast_acquire=True)))
         resting, lock = shared
-        resting[self] = deliver
+        resting[self], self._empty_rests = deliver, 0
         try:
             with anyio.CancelScope() as self._rest:
                 async with lock:
@@ -96,7 +98,8 @@ class Feed:
                 deliver(events)
         except Exception as error:
             events, self._error = None, error
-        if events is None or self._stream.batch_bytes >= FLOOD_BYTES:
+        self._empty_rests = self._empty_rests + 1 if events is None else 0
+        if self._error or self._empty_rests >= EMPTY_RESTS or self._stream.batch_bytes >= FLOOD_BYTES:
             self._rest.cancel()
 
     async def _renew(self) -> list[bytes | None]:

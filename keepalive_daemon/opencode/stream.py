@@ -18,6 +18,8 @@ from .sse import Framer
 from .target import Target
 
 BATCH_BYTES = 1 << 20
+# A batch this large means that more is waiting.
+FLOOD_BYTES = 64 << 10
 _BROKEN = (
     OSError,
     anyio.EndOfStream,
@@ -46,6 +48,7 @@ class EventStream(AsyncResource):
         self._socket = socket
         # Without TLS, bytes are read past the event loop, which lets only a duplicate of its socket be waited on.
         self._raw = socket.extra(SocketAttribute.raw_socket).dup()
+        self._raw.setblocking(False)
         # TLS gives one record a read, so a reader that rested between reads would fall ever further behind.
         self.reads_in_batches = isinstance(socket, SocketStream)
         self._response = _Response()
@@ -91,10 +94,10 @@ class EventStream(AsyncResource):
 
     def read_now(self) -> list[bytes | None] | None:
         """As `read`, at a fraction of its cost, or None if that would take waiting."""
-        if not (self.reads_in_batches and (unread := self._unread)):
-            return None
         try:
-            return self._parse(self._raw.recv(min(unread, BATCH_BYTES)))
+            return self._parse(self._raw.recv(FLOOD_BYTES)) if self.reads_in_batches else None
+        except BlockingIOError:
+            return None
         except _BROKEN as error:
             raise Unreachable("the event stream ended") from error
 

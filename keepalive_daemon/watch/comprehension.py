@@ -16,14 +16,14 @@ class Comprehension:
 
     def __init__(self, url: str, untested: bool) -> None:
         self._url = url
-        self._untested = untested
+        self.untested = untested
         # Until one event has been understood, one that is not is enough.
         self._misses = IN_A_ROW - 1
         self._named: set[str] = set()
 
     @property
     def lost(self) -> bool:
-        return self._untested and self._misses >= IN_A_ROW
+        return self.untested and self._misses >= IN_A_ROW
 
     def hear(self, kind: str, meaning: Sequence[Event]) -> None:
         if type(meaning[0]) is not Unintelligible:

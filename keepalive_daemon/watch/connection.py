@@ -111,6 +111,8 @@ class Connection:
         return self._driver.journal is not None and not self.comprehension.lost
 
     def _mind_comprehension(self, now: float) -> None:
+        if not self.comprehension.untested:
+            return
         if self._core.policy.acting != self._may_act:
             self._core.policy.acting = self._may_act
             self._core.review_all(now)
