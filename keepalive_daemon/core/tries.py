@@ -26,6 +26,11 @@ class Tally(Struct, omit_defaults=True):
     barren: int = 0
     hour: list[float] = []
 
+    @property
+    def kept_for(self) -> float:
+        """Once a run is well again, only the limit per hour still needs its tally."""
+        return KEPT_FOR if self.row or self.doublings or self.outages or self.barren else HOUR
+
 
 _NONE = Tally()
 
@@ -82,7 +87,7 @@ class Tries:
             if session.parent:
                 self._save(session.root.id, now)
         self._save(session.id, now)
-        for stale in [key for key, tally in self._tallies.items() if now - tally.at > KEPT_FOR]:
+        for stale in [key for key, tally in self._tallies.items() if now - tally.at > tally.kept_for]:
             self.forget(stale)
 
     def good_step(self, session: Session, now: float) -> None:

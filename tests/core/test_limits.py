@@ -129,3 +129,14 @@ def test_an_old_outage_does_not_count_against_a_persons_new_run(scene):
     scene.run()
     scene.end("outage")
     assert scene.until_plan() == 30 * SECOND
+
+
+def test_the_counts_of_a_run_that_is_well_again_are_let_go_after_an_hour():
+    scene = Scene(True)
+    for session in ("first", "second"):
+        scene.run(session)
+        scene.until_plan()
+        scene.carry_out()
+        scene.end("answered", session)
+        scene.wait(61 * 60_000)
+    assert [key for key in scene.journal if key.startswith("tries/")] == ["tries/second"]

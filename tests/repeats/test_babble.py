@@ -1,3 +1,4 @@
+import inspect
 import tracemalloc
 from random import Random
 
@@ -90,9 +91,11 @@ def test_memory_is_small_however_long_it_streams(text, limit):
     tracemalloc.start()
     try:
         babble, most = Babble(), 0
+        # Other threads of the test run allocate too, and the pieces that Babble holds are made here.
+        ours = [tracemalloc.Filter(True, name) for name in (inspect.getfile(Babble), __file__)]
         for at in range(0, len(text), 100):
             assert not babble.feed(text[at : at + 100])
-            most = max(most, tracemalloc.get_traced_memory()[0])
+            most = max(most, sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces(ours).traces))
     finally:
         tracemalloc.stop()
     assert most < limit
