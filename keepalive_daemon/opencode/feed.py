@@ -8,7 +8,7 @@ from anyio.lowlevel import RunVar
 
 from .adapter import Adapter
 from .client import Unreachable
-from .stream import FLOOD_BYTES, EventStream
+from .stream import EventStream
 from .target import Target
 
 # Waking up costs more than parsing, so events are left to gather for a moment.
@@ -73,7 +73,7 @@ class Feed:
 
     async def _pause(self, deliver: Deliver) -> None:
         """Reads after each rest, until a few bring nothing or one brings a flood."""
-        if self._hurried or self._stream.batch_bytes >= FLOOD_BYTES or not self._stream.reads_in_batches:
+        if self._hurried or self._stream.flooded or not self._stream.reads_in_batches:
             return
         if (shared := _RESTING.get(None)) is None:
             _RESTING.set(shared := ({}, anyio.Lock(fast_acquire=True)))
@@ -99,7 +99,7 @@ class Feed:
         except Exception as error:
             events, self._error = None, error
         self._empty_rests = self._empty_rests + 1 if events is None else 0
-        if self._error or self._empty_rests >= EMPTY_RESTS or self._stream.batch_bytes >= FLOOD_BYTES:
+        if self._error or self._empty_rests >= EMPTY_RESTS or self._stream.flooded:
             self._rest.cancel()
 
     async def _renew(self) -> list[bytes | None]:

@@ -18,8 +18,10 @@ from .sse import Framer
 from .target import Target
 
 BATCH_BYTES = 1 << 20
-# A batch this large means that more is waiting.
-FLOOD_BYTES = 64 << 10
+SMALL_BATCH_BYTES = 64 << 10
+# Well below a receive window: a server that is held back by a full one sends a little less than that in each batch.
+FLOOD_BYTES = 32 << 10
+TRICKLE_BYTES = 4 << 10
 _BROKEN = (
     OSError,
     anyio.EndOfStream,
@@ -44,7 +46,8 @@ class _Response:
 
 class EventStream(AsyncResource):
     def __init__(self, socket: ByteStream) -> None:
-        self.batch_bytes = 0
+        # The last batch suggests that the server has more waiting, so the reader must not rest.
+        self.flooded = False
         self._socket = socket
         # Without TLS, bytes are read past the event loop, which lets only a duplicate of its socket be waited on.
         self._raw = socket.extra(SocketAttribute.raw_socket).dup()
@@ -95,7 +98,7 @@ class EventStream(AsyncResource):
     def read_now(self) -> list[bytes | None] | None:
         """As `read`, at a fraction of its cost, or None if that would take waiting."""
         try:
-            return self._parse(self._raw.recv(FLOOD_BYTES)) if self.reads_in_batches else None
+            return self._parse(self._raw.recv(SMALL_BATCH_BYTES)) if self.reads_in_batches else None
         except BlockingIOError:
             return None
         except _BROKEN as error:
@@ -119,10 +122,10 @@ class EventStream(AsyncResource):
     def _parse(self, received: bytes) -> list[bytes | None]:
         if not received:
             raise anyio.EndOfStream
+        self.flooded = len(received) >= FLOOD_BYTES or (len(received) >= TRICKLE_BYTES and self.has_unread)
         self._parser.feed_data(received)
         if (status := self._parser.get_status_code()) >= 300:
             raise ServerError(f"the event stream was answered with status {status}", status)
-        self.batch_bytes = len(received)
         body = b"".join(self._response.pieces)
         self._response.pieces.clear()
         return self._framer.feed(body)
