@@ -99,6 +99,16 @@ class Tail:
             return []
         return [call for call in entry.calls if call.state in ("streaming", "running")]
 
+    def start_of_end(self, entries: list[Entry]) -> Entry | None:
+        """The earliest of these entries that only others of them, and markers, follow."""
+        first = None
+        for entry in reversed(self.entries):
+            if entry in entries:
+                first = entry
+            elif entry.kind != "marker":
+                break
+        return first
+
     def activity(self) -> list[ev.Event]:
         """The events that would have led here, supposing that the session is busy."""
         session, entry = self.about.session, self.current_step

@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from ..core.beats import Beat
 from ..core.decisions import Fault, Lookup, Probe, Remember
 from ..core.findings import Plan, Result
-from ..core.supervisor import Supervisor
+from ..core.supervisor import ASLEEP_MS, Supervisor
 from ..host import clock
 from ..opencode import state
 from ..opencode.adapter import Adapter
@@ -21,8 +21,6 @@ from ..recovery.journal import Journal
 from ..recovery.recoverer import LATE_MS, Recoverer
 from .context import Context
 
-# A timer this late means that the daemon was not running.
-OVERSLEPT_S = 1.5
 FAULTS_LOGGED = 20
 
 log = logging.getLogger(__name__)
@@ -109,7 +107,7 @@ class Driver:
             with anyio.CancelScope() as self._timer:
                 self._arm(self.core.deadline or float("inf"))
                 await anyio.sleep_forever()
-            if anyio.current_time() - self._timer.deadline > OVERSLEPT_S or clock.slept() - slept > LATE_MS:
+            if anyio.current_time() - self._timer.deadline > ASLEEP_MS / 1000 or clock.slept() - slept > LATE_MS:
                 return
             self.core.tick(self.now())
             self.dispatch()

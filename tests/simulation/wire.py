@@ -131,13 +131,7 @@ class Adapter:
             await self._call("drop", lambda message=entry.id: delete(message))
 
     async def _revert(self, session, tail, entries, hold):
-        first = None
-        for entry in reversed(tail.entries):
-            if entry in entries:
-                first = entry
-            elif entry.kind != "marker":
-                break
-        if first is None:
+        if (first := tail.start_of_end(entries)) is None:
             return
 
         def inbox():

@@ -105,13 +105,8 @@ class V2:
 
     async def drop(self, tail: Tail, entries: list[Entry], hold: Callable[[Held], Awaitable[None]]) -> bool:
         """A revert takes everything after its message with it, so only an unbroken end can go."""
-        first, about = None, tail.about
-        for entry in reversed(tail.entries):
-            if entry in entries:
-                first = entry
-            elif entry.kind != "marker":
-                break
-        if first is None:
+        about = tail.about
+        if (first := tail.start_of_end(entries)) is None:
             return True
         held = await self._inbox(about)
         if any(item.get("type") not in _ROUTES for item in held):
