@@ -8,7 +8,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 
 def printable(text: str) -> str:
     """One line that cannot steer a terminal."""
-    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "", text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "", text)
 
 
 def duration(ms: float) -> str:

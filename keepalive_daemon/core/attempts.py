@@ -28,15 +28,15 @@ class Attempts:
             if session.parent and session.parent.run:
                 session.parent.run.tainted = True
         if plan.action != "stop":
-            _judge_of(session, plan).awaited.append(plan)
+            _judge_of(session, plan).awaited += (plan,)
 
     def stumble(self, session: Session, plan: Plan, error: str, now: float) -> None:
         """A call failed. The try is over as far as the log goes, though its caller may still be finishing it."""
-        awaited = _judge_of(session, plan).awaited
+        judge = _judge_of(session, plan)
         if plan.action != "stop":
-            if plan not in awaited:
+            if plan not in judge.awaited:
                 return
-            awaited.remove(plan)
+            judge.stop_awaiting(plan)
         self.report(plan, None, error, error=True, needs_person=True)
         if plan.action != "abort-resume-parent":
             _keep_in_view(session, plan, error, now)
@@ -62,7 +62,7 @@ class Attempts:
     def settle(self, session: Session, outcome: Outcome, only: list[Plan] | None = None) -> None:
         """Gives their outcome to the tries that wait on this session."""
         for plan in [plan for plan in session.awaited if only is None or plan in only]:
-            session.awaited.remove(plan)
+            session.stop_awaiting(plan)
             self.report(plan, outcome, _OUTCOMES[outcome])
 
     def report(

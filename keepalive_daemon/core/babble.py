@@ -7,6 +7,10 @@ back that passage had been repeating, so no round is lost to the search.
 
 from array import array
 
+from msgspec import field
+
+from .leaf import Leaf
+
 MIN_ROUNDS = 20
 MIN_CHARS = 8_000
 MAX_PASSAGE = 16_384
@@ -49,20 +53,17 @@ class _Run:
         return self._next * BLOCK >= self._due
 
 
-class _Scout:
-    """Finds passages of up to `reach` characters: it watches, then collects, then follows."""
+class _Scout(Leaf):
+    """Finds passages of up to `_reach` characters: it watches, then collects, then follows."""
 
-    __slots__ = ("_age", "_anchor", "_collected", "_reach", "_run")
-
-    def __init__(self, reach: int) -> None:
-        self._reach = reach
-        self._watch("")
+    _reach: int
+    _anchor: str = ""
+    _age: int = 0
+    _collected: tuple[str, ...] = ()
+    _run: _Run | None = None
 
     def _watch(self, block: str) -> None:
-        self._anchor = block
-        self._age = 0
-        self._collected: list[str] = []
-        self._run: _Run | None = None
+        self._anchor, self._age, self._collected, self._run = block, 0, (), None
 
     def see(self, block: str, fresh: str, hashes: "array[int]") -> bool:
         """`fresh` is every stretch of a block's length that ends inside `block`."""
@@ -80,7 +81,7 @@ class _Scout:
         return self._run is not None and self._run.long_enough
 
     def _collect(self, block: str, hashes: "array[int]") -> None:
-        self._collected.append(block)
+        self._collected += (block,)
         if len(self._collected) * BLOCK < 2 * self._reach:
             return
         text = "".join(self._collected)
@@ -91,17 +92,14 @@ class _Scout:
             self._run = _Run(text[-period:], hashes)
 
 
-class Babble:
+class Babble(Leaf):
     """Feed it each delta of one step."""
 
-    __slots__ = ("_found", "_hashes", "_last", "_pending", "_scouts")
-
-    def __init__(self) -> None:
-        self._pending = ""
-        self._last = ""
-        self._hashes = array("q")
-        self._scouts = [_Scout(reach) for reach in _REACHES]
-        self._found = False
+    _pending: str = ""
+    _found: bool = False
+    _last: str = ""
+    _hashes: "array[int]" = field(default_factory=lambda: array("q"))
+    _scouts: tuple[_Scout, ...] = field(default_factory=lambda: tuple(map(_Scout, _REACHES)))
 
     def feed(self, text: str) -> bool:
         """True from the moment a passage has come MIN_ROUNDS times in a row, and for MIN_CHARS characters."""

@@ -1,10 +1,10 @@
 """How long a busy session may stay silent, and why."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from ..config import Config
 from .events import Traits
+from .leaf import Leaf
 from .run import Limit, Run, Tool
 from .sessions import Session
 from .shell import classify
@@ -16,8 +16,7 @@ PATIENT = 5
 TIMEOUT_GRACE_MS = 10_000
 
 
-@dataclass(slots=True)
-class Budget:
+class Budget(Leaf):
     state: State
     why: str
     since: float

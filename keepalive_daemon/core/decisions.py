@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from .beats import Beat
 from .findings import Plan
 
 
-@dataclass(frozen=True, slots=True)
-class Suspect:
+class Suspect(Struct, frozen=True, gc=False):
     session: str
     directory: str | None
     shells: tuple[str, ...]

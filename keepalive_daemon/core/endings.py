@@ -1,7 +1,8 @@
 """How a run ended. The event stream and the transcript are judged by the same rule."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from .leaf import Leaf
 
 Finish = Literal["stop", "length", "filtered"]
 # "outage" can pass by itself, "refused" cannot (a wrong key, a 400), and "garbled" is an answer that made no sense.
@@ -10,8 +11,7 @@ Failure = Literal["interrupted", "outage", "refused", "garbled"]
 Ending = Literal["answered", "interrupted", "empty", "length", "outage", "refused", "unfinished", "unclear"]
 
 
-@dataclass(slots=True)
-class Step:
+class Step(Leaf):
     """One model request and the tools that it called."""
 
     id: str

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec import Struct
+
 from .beats import Action, Reason
+from .leaf import Leaf
 
 Cure = Literal["restart", "steer", "stop", "continue"]
 
@@ -14,8 +17,7 @@ WAIT = "wait"
 STOPPED = "stopped"
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True, gc=False):
     # A session has at most one open incident for each key, so a detector may repeat itself.
     key: str
     reason: Reason
@@ -33,8 +35,7 @@ class Cleared:
     key: str
 
 
-@dataclass(slots=True, eq=False)
-class Incident:
+class Incident(Leaf):
     finding: Finding
     since: float
     not_before: float = 0

@@ -1,13 +1,13 @@
 """What each event means for its session: a run starts, advances and ends, and incidents open and close with it."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from ..config import Config
 from . import events as ev
 from .attempts import Attempts
 from .beats import Beat, Outcome
 from .decisions import Decision, Lookup
-from .detectors import BY_EVENT
+from .detectors import BY_EVENT, DETECTORS
 from .endings import Ending
 from .findings import STALL, STOPPED, WAIT, Cleared, Finding
 from .incidents import Incidents
@@ -145,10 +145,10 @@ class Lifecycle:
             self._attempts.settle(session, "recovered", only=proven)
 
     def _detect(self, session: Session, run: Run, event: ev.Event, now: float, may_act: bool = True) -> None:
-        for kind in BY_EVENT[type(event)]:
-            if (detector := run.detectors.get(kind)) is None:
-                detector = run.detectors[kind] = kind()
-            verdict = detector.observe(event, session, self._config, now)
+        if not run.detectors:
+            run.detectors = tuple([kind() for kind in DETECTORS])
+        for place in BY_EVENT[type(event)]:
+            verdict = run.detectors[place].observe(event, session, self._config, now)
             if isinstance(verdict, Finding):
                 subject = session.root if verdict.whole_tree else session
                 self._incidents.open(subject, verdict if may_act else replace(verdict, cure=None), now)

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import count
-from typing import NamedTuple
 
+from msgspec import Struct, field
+
+from .leaf import Leaf
 from .waits import is_wait
 
 MIN_ROUNDS = 4
@@ -16,8 +18,7 @@ MAX_VALUES = 100_000
 _unique = count()
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(Struct, frozen=True, gc=False):
     """A finished tool call. Its digests mean something only inside this process."""
 
     request: bytes
@@ -70,50 +71,47 @@ def _digest(value: object) -> bytes:
     return digest.digest()
 
 
-class _Step(NamedTuple):
+class _Step(Leaf):
     requests: int
     outcomes: int
     waits: bool
     at: float
 
 
-class _Streaks:
-    """For each period, how long the tail has been a cycle, going by one key of each step."""
+class _Streak(Leaf):
+    """How long the tail has been a cycle of one period, going by one key of each step."""
 
-    __slots__ = ("_since", "_steps")
+    period: int
+    steps: int = 0
+    since: float = 0
 
-    def __init__(self) -> None:
-        self._steps = [0] * MAX_PERIOD
-        self._since = [0.0] * MAX_PERIOD
-
-    def note(self, period: int, same: bool, since: float) -> None:
+    def note(self, same: bool, since: float) -> None:
         """Whether the new step equals the one a period before it, which was added at `since`."""
-        index = period - 1
         if not same:
-            self._steps[index] = 0
-        elif self._steps[index]:
-            self._steps[index] += 1
+            self.steps = 0
+        elif self.steps:
+            self.steps += 1
         else:
-            self._steps[index], self._since[index] = period + 1, since
-
-    def longest(self, max_period: int, *, poll: bool) -> Repeat | None:
-        """The cycle that reaches furthest back, so that a short one inside it does not restart the count."""
-        best, most = None, 0
-        for period, steps in enumerate(self._steps[:max_period], 1):
-            if steps >= MIN_ROUNDS * period and steps > most:
-                best, most = Repeat(steps // period, period, self._since[period - 1], poll), steps
-        return best
+            self.steps, self.since = self.period + 1, since
 
 
-class Steps:
+def _streaks() -> tuple[_Streak, ...]:
+    return tuple(map(_Streak, range(1, MAX_PERIOD + 1)))
+
+
+def _longest(streaks: Sequence[_Streak], *, poll: bool) -> Repeat | None:
+    """The cycle that reaches furthest back, so that a short one inside it does not restart the count."""
+    cycles = (streak for streak in streaks if streak.steps >= MIN_ROUNDS * streak.period)
+    best = max(cycles, key=lambda streak: streak.steps, default=None)
+    return Repeat(best.steps // best.period, best.period, best.since, poll) if best else None
+
+
+class Steps(Leaf):
     """The latest steps of one session, in constant memory."""
 
-    __slots__ = ("_outcomes", "_recent", "_requests")
-
-    def __init__(self) -> None:
-        self._recent: list[_Step] = []  # newest first
-        self._requests = _Streaks()
-        self._outcomes = _Streaks()
+    _recent: tuple[_Step, ...] = ()  # newest first
+    _requests: tuple[_Streak, ...] = field(default_factory=_streaks)
+    _outcomes: tuple[_Streak, ...] = field(default_factory=_streaks)
 
     def add(self, calls: Sequence[Call], now: float) -> Repeat | None:
         """Takes the calls of one finished step, in any order. Returns the cycle that the steps now end in, if any."""
@@ -125,9 +123,9 @@ class Steps:
             waits=any(call.waits for call in calls),
             at=now,
         )
-        for period, earlier in enumerate(self._recent, 1):
-            self._requests.note(period, step.requests == earlier.requests, earlier.at)
-            self._outcomes.note(period, step.outcomes == earlier.outcomes, earlier.at)
-        self._recent = [step, *self._recent[: MAX_PERIOD - 1]]
+        for earlier, requests, outcomes in zip(self._recent, self._requests, self._outcomes, strict=False):
+            requests.note(step.requests == earlier.requests, earlier.at)
+            outcomes.note(step.outcomes == earlier.outcomes, earlier.at)
+        self._recent = (step, *self._recent[: MAX_PERIOD - 1])
         without_wait = next((age for age, recent in enumerate(self._recent) if recent.waits), MAX_PERIOD)
-        return self._outcomes.longest(without_wait, poll=False) or self._requests.longest(MAX_PERIOD, poll=True)
+        return _longest(self._outcomes[:without_wait], poll=False) or _longest(self._requests, poll=True)

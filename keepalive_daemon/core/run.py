@@ -1,11 +1,14 @@
 """What a busy session is doing, folded from its events."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
+
+from msgspec import field
 
 from . import events as ev
 from .endings import Ending, Failure, Step, ending
+from .leaf import Leaf
 from .repeats import Call, make_call
 
 
@@ -18,8 +21,7 @@ class Limit:
     may_abort: bool = True
 
 
-@dataclass(slots=True)
-class Tool:
+class Tool(Leaf):
     name: str
     kind: ev.ToolKind
     # None while they are still streaming.
@@ -29,8 +31,7 @@ class Tool:
     output_size: int = 0
 
 
-@dataclass(slots=True, eq=False)
-class Run:
+class Run(Leaf):
     # Where the budget starts: the latest progress, or the latest moment from which we can vouch for the silence.
     quiet_since: float
     step: Step | None = None
@@ -62,7 +63,7 @@ class Run:
     doomed_until: float | None = None
     # How its transcript ended when we read it, if no step was under way.
     last_seen_as: Ending | None = None
-    detectors: dict[type, Any] = field(default_factory=dict)
+    detectors: tuple[Any, ...] = ()
 
     @property
     def running(self) -> list[Tool]:
@@ -75,12 +76,16 @@ class Run:
             return self.last_seen_as
         return ending(self.step, self.failure)
 
+    @property
+    def _waits_for_the_model(self) -> bool:
+        return not (self.tools or self.dialogs or (self.step and self.step.compaction and not self.step.over))
+
     def restart_clock(self, now: float) -> None:
         self.quiet_since = now
         self.silence = 0
 
     def progress(self, now: float) -> None:
-        if not self.tools and not self.dialogs and not (self.step and self.step.compaction and not self.step.over):
+        if now - self.quiet_since > self.silence and self._waits_for_the_model:
             self.silence = max(self.silence, now - max(self.quiet_since, self.retry_until))
         self.quiet_since = now
         self.retry_until = 0

@@ -38,7 +38,7 @@ class Session:
     # The plan that is being carried out.
     plan: Plan | None = None
     # Tries whose outcome depends on what this session does next: its own, and those of its aborted subagents.
-    awaited: list[Plan] = field(default_factory=list)
+    awaited: tuple[Plan, ...] = ()
     due: float | None = None
 
     @property
@@ -59,6 +59,9 @@ class Session:
         yield self
         for child in self.children.values():
             yield from child.tree()
+
+    def stop_awaiting(self, plan: Plan) -> None:
+        self.awaited = tuple(each for each in self.awaited if each is not plan)
 
     def busy_children(self) -> list[Session]:
         return [child for child in self.children.values() if child.run]

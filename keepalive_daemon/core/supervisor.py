@@ -175,7 +175,7 @@ class Supervisor:
         """Takes over a try that an earlier daemon began."""
         session = self.sessions.get(plan.session)
         session.plan = plan
-        session.awaited.append(plan)
+        session.awaited += (plan,)
         self._agenda.review(now, session)
 
     def stumble(self, plan: Plan, error: str, now: float) -> None:

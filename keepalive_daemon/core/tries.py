@@ -12,6 +12,7 @@ PER_HOUR = 20
 LONGEST_DELAY = 600_000
 OUTAGE_PATIENCE = 8 * HOUR
 KEPT_FOR = 7 * 24 * HOUR
+SWEEP_EVERY = 60_000
 KEY = "tries/"
 
 
@@ -40,6 +41,7 @@ class Tries:
         self._config = config
         self._out = out
         self._tallies: dict[str, Tally] = {}
+        self._swept_at = float("-inf")
 
     def recall(self, session: str, tally: Tally) -> None:
         self._tallies[session] = tally
@@ -87,8 +89,10 @@ class Tries:
             if session.parent:
                 self._save(session.root.id, now)
         self._save(session.id, now)
-        for stale in [key for key, tally in self._tallies.items() if now - tally.at > tally.kept_for]:
-            self.forget(stale)
+        if now - self._swept_at >= SWEEP_EVERY:
+            self._swept_at = now
+            for stale in [key for key, tally in self._tallies.items() if now - tally.at > tally.kept_for]:
+                self.forget(stale)
 
     def good_step(self, session: Session, now: float) -> None:
         """A tool finished by itself, or the model gave a normal answer."""

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -19,9 +20,13 @@ _SESSION_ID = re.compile(r"\bses_\w+")
 
 
 def line(beat: Beat, server: str | None, unix_ms: int, config: Config) -> bytes:
+    return enclose(fields(beat, server, config), unix_ms)
+
+
+def enclose(fields: Mapping[str, Any], unix_ms: int) -> bytes:
     stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(unix_ms // 1000))
-    head = {"source": NAME, "timestamp": f"{stamp}.{unix_ms % 1000:03}Z", "unixMs": unix_ms}
-    return msgspec.json.encode({"type": "heartbeat", "properties": head | fields(beat, server, config)}) + b"\n"
+    properties = {"source": NAME, "timestamp": f"{stamp}.{unix_ms % 1000:03}Z", "unixMs": unix_ms, **fields}
+    return msgspec.json.encode({"type": "heartbeat", "properties": properties}) + b"\n"
 
 
 def fields(beat: Beat, server: str | None, config: Config) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class Outputs:
         self._writer = self._metrics = self._pinger = self._notifier = None
         # The optional parts are imported on demand, since each costs memory.
         with ExitStack() as opened:
-            operator = OperatorLog(in_file=terminal_is_taken or config.output == "stderr")
+            self._operator = operator = OperatorLog(in_file=terminal_is_taken or config.output == "stderr")
             opened.callback(_flush, operator.writer)
             opened.callback(operator.close)
             if config.notify:
@@ -74,14 +74,13 @@ class Outputs:
         self._opened.close()
 
     def _emit(self, server: str | None, beat: Beat, unix_ms: int) -> None:
-        urgent = beat.trigger in URGENT
+        urgent, fields = beat.trigger in URGENT, envelope.fields(beat, server, self._config)
         if self._writer:
-            self._writer.put(envelope.line(beat, server, unix_ms, self._config), urgent=urgent)
+            self._writer.put(envelope.enclose(fields, unix_ms), urgent=urgent)
         if self._metrics:
             self._metrics.count(beat, unix_ms)
         if urgent:
-            words = sentence(envelope.fields(beat, server, self._config))
-            log.log(logging.WARNING if beat.needs_person else logging.INFO, "%s", words)
+            self._operator.say(words := sentence(fields))
             if beat.needs_person and self._notifier:
                 self._notifier.send(words)
 

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,16 @@ from .writer import Sink, Writer
 
 _FILE_BYTES = 4 << 20
 _LINE_CHARACTERS = 2000
+_SHAPES = {
+    "reason": " ({})",
+    "sessionID": " in {}",
+    "server": " at {}",
+    "recoveryAction": ", {}",
+    "recoveryAttempt": ", try {}",
+    "outcome": ", {}",
+    "error": ", failed: {}",
+    "detail": ": {}",
+}
 
 
 def file() -> Path:
@@ -25,17 +36,7 @@ def file() -> Path:
 def sentence(fields: Mapping[str, Any]) -> str:
     """An urgent heartbeat in words. It is made from the line's own fields, so it tells no more than they do."""
     what = {"stall.recovery": "recovery"}.get(fields["trigger"], fields["trigger"])
-    shapes = {
-        "reason": " ({})",
-        "sessionID": " in {}",
-        "server": " at {}",
-        "recoveryAction": ", {}",
-        "recoveryAttempt": ", try {}",
-        "outcome": ", {}",
-        "error": ", failed: {}",
-        "detail": ": {}",
-    }
-    words = "".join(shape.format(fields[name]) for name, shape in shapes.items() if name in fields)
+    words = "".join([shape.format(fields[name]) for name, shape in _SHAPES.items() if name in fields])
     return f"{'needs a person: ' if 'needsPerson' in fields else ''}{what}{words}"
 
 
@@ -45,17 +46,20 @@ class OperatorLog(logging.Handler):
     def __init__(self, *, in_file: bool) -> None:
         super().__init__()
         self.writer = Writer(_sink(in_file))
-        self.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
         logging.getLogger("keepalive_daemon").setLevel(logging.INFO)
         logging.getLogger().addHandler(self)
+
+    def say(self, first: str, *more: str) -> None:
+        """Heartbeats come straight here: a log record would cost more than all the rest of their way out."""
+        for line in (f"{time.strftime('%Y-%m-%d %H:%M:%S')} {first}", *more):
+            self.writer.put(f"{printable(line[:_LINE_CHARACTERS])}\n".encode())
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
             text = self.format(record)
         except (TypeError, ValueError):
             text = f"{record.msg} {record.args}"
-        for line in text.split("\n") if record.exc_info else [text]:
-            self.writer.put(f"{printable(line[:_LINE_CHARACTERS])}\n".encode())
+        self.say(*text.split("\n") if record.exc_info else [text])
 
     def close(self) -> None:
         logging.getLogger().removeHandler(self)

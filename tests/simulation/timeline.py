@@ -7,6 +7,8 @@ from itertools import count
 from types import SimpleNamespace
 from unittest import mock
 
+import sniffio
+
 from keepalive_daemon.host import clock
 
 SECOND, MINUTE, HOUR = 1000, 60_000, 3_600_000
@@ -78,6 +80,8 @@ def clocks_of(loop):
             clock_gettime=lambda _: (loop.timeline.now + loop.timeline.slept) / 1000,
         ),
         mock.patch.object(clock, "_ORIGIN", 0.0),
+        # The world starts daemons outside any task, where anyio could not tell which loop it is on.
+        mock.patch.object(sniffio.thread_local, "name", "asyncio"),
     ):
         yield
 

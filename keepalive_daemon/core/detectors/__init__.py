@@ -25,7 +25,8 @@ DETECTORS: tuple[type[Detector], ...] = (
     storms.Storms,
 )
 
-BY_EVENT: defaultdict[type[Event], list[type[Detector]]] = defaultdict(list)
-for _detector in DETECTORS:
+# The places in DETECTORS of those that watch each kind of event.
+BY_EVENT: defaultdict[type[Event], list[int]] = defaultdict(list)
+for _place, _detector in enumerate(DETECTORS):
     for _kind in _detector.watches:
-        BY_EVENT[_kind].append(_detector)
+        BY_EVENT[_kind].append(_place)

@@ -2,20 +2,22 @@
 
 from typing import ClassVar
 
+from msgspec import field
+
 from ...config import Config
 from .. import events as ev
 from ..babble import Babble
 from ..findings import Cleared, Finding
+from ..leaf import Leaf
 from ..sessions import Session
 
 FINDING = Finding("babble", "loop", "the model repeats one passage without end", "restart")
 
 
-class Babbling:
+class Babbling(Leaf):
     watches: ClassVar[tuple[type[ev.Event], ...]] = (ev.Delta, ev.StepStarted, ev.Retrying, ev.ToolPending)
 
-    def __init__(self) -> None:
-        self._text = Babble()
+    _text: Babble = field(default_factory=Babble)
 
     def observe(self, event: ev.Event, session: Session, config: Config, now: float) -> Finding | Cleared | None:
         if isinstance(event, ev.Delta):

@@ -5,10 +5,11 @@ from typing import ClassVar
 from ...config import Config
 from .. import events as ev
 from ..findings import Finding
+from ..leaf import Leaf
 from ..sessions import Session
 
 
-class Overspending:
+class Overspending(Leaf):
     watches: ClassVar[tuple[type[ev.Event], ...]] = (ev.Described, ev.StepEnded)
 
     def observe(self, event: ev.Event, session: Session, config: Config, now: float) -> Finding | None:

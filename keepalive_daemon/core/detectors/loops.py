@@ -2,10 +2,13 @@
 
 from typing import ClassVar
 
+from msgspec import field
+
 from ...config import Config
 from ...text import duration
 from .. import events as ev
 from ..findings import Cleared, Finding
+from ..leaf import Leaf
 from ..repeats import Repeat, Steps
 from ..sessions import Session
 
@@ -13,13 +16,12 @@ KEY = "loop"
 ROUNDS = 4
 
 
-class Loops:
+class Loops(Leaf):
     watches: ClassVar[tuple[type[ev.Event], ...]] = (ev.StepEnded, ev.Prompted, ev.Steered)
 
-    def __init__(self) -> None:
-        self._steps = Steps()
-        self._repeat: Repeat | None = None
-        self._steered_at: int | None = None
+    _steps: Steps = field(default_factory=Steps)
+    _repeat: Repeat | None = None
+    _steered_at: int | None = None
 
     def observe(self, event: ev.Event, session: Session, config: Config, now: float) -> Finding | Cleared | None:
         assert session.run

@@ -6,6 +6,7 @@ from ...config import Config
 from .. import events as ev
 from ..endings import Ending
 from ..findings import STOPPED, Finding
+from ..leaf import Leaf
 from ..sessions import Session
 
 FINDINGS: dict[Ending, Finding] = {
@@ -18,7 +19,7 @@ FINDINGS: dict[Ending, Finding] = {
 MAY_BE_WAITING = Finding(STOPPED, "stopped", "the turn ended without an answer while a subagent works on")
 
 
-class Stops:
+class Stops(Leaf):
     watches: ClassVar[tuple[type[ev.Event], ...]] = (ev.Ended,)
 
     def observe(self, event: ev.Event, session: Session, config: Config, now: float) -> Finding | None:

@@ -5,6 +5,7 @@ from typing import ClassVar
 from ...config import Config
 from .. import events as ev
 from ..findings import Cleared, Finding
+from ..leaf import Leaf
 from ..sessions import Session
 
 KEY = "storm"
@@ -16,7 +17,7 @@ SLOW_REQUESTS = 50
 COMPACTIONS = 3
 
 
-class Storms:
+class Storms(Leaf):
     watches: ClassVar[tuple[type[ev.Event], ...]] = (
         ev.StepStarted,
         ev.ToolRunning,
@@ -26,11 +27,10 @@ class Storms:
         ev.Appended,
     )
 
-    def __init__(self) -> None:
-        self._starts: list[float] = []
-        self._compactions = 0
-        self._unasked = 0
-        self._announced = False
+    _starts: tuple[float, ...] = ()
+    _compactions: int = 0
+    _unasked: int = 0
+    _announced: bool = False
 
     def observe(self, event: ev.Event, session: Session, config: Config, now: float) -> Finding | Cleared | None:
         if isinstance(event, ev.Appended):
@@ -40,11 +40,11 @@ class Storms:
         if isinstance(event, ev.Retrying):
             return None
         if not isinstance(event, ev.StepStarted):
-            self._starts, self._compactions, self._unasked = [], 0, 0
+            self._starts, self._compactions, self._unasked = (), 0, 0
             return Cleared(KEY) if KEY in session.incidents else None
         if announced:
             return None
-        self._starts = [*self._starts[1 - REQUESTS :], now]
+        self._starts = (*self._starts[1 - REQUESTS :], now)
         self._compactions += event.compaction
         self._unasked += 1
         if len(self._starts) == REQUESTS and now - self._starts[0] <= WINDOW_MS:
