@@ -1,6 +1,8 @@
 """One daemon on 50 simulated servers with 10,000 busy sessions, beside one server with 10 that is as busy."""
 
 import asyncio
+import gc
+import statistics
 import tempfile
 import time
 from collections.abc import AsyncIterator
@@ -15,7 +17,8 @@ from .measure import check, cpu_seconds, spread
 from .shapes import SHAPES, Shape, name
 from .simulated import Server
 
-EVENTS_PER_SECOND, TICK_S, SECONDS = 10_000, 0.01, 6
+EVENTS_PER_SECOND, TICK_S = 10_000, 0.01
+SLICES, SLICE_S = 15, 0.6
 SERVERS, SESSIONS = 50, 10_000
 BUDGET_MS = 5000
 
@@ -25,6 +28,7 @@ class Talk:
 
     def __init__(self, sessions: list[tuple[Server, str]]) -> None:
         self.sent = 0
+        self.paused = False
         self.silent: set[str] = set()
         self.spoke: dict[str, float] = {}
         self._sessions = sessions
@@ -33,7 +37,7 @@ class Talk:
         turns = count()
         while True:
             batches: dict[Server, list[str]] = {}
-            for _ in range(int(EVENTS_PER_SECOND * TICK_S)):
+            for _ in range(0 if self.paused else int(EVENTS_PER_SECOND * TICK_S)):
                 server, session = self._sessions[next(turns) % len(self._sessions)]
                 if session not in self.silent:
                     batches.setdefault(server, []).append(session)
@@ -77,19 +81,33 @@ async def watching(
         yield daemon, talk
 
 
-async def event_us(shape: Shape, servers: int, sessions: int) -> float:
-    async with watching(shape, servers, sessions, busy_at_start=False) as (daemon, talk):
-        sent, used = talk.sent, cpu_seconds(daemon.process.pid)
-        await asyncio.sleep(SECONDS)
-        return (cpu_seconds(daemon.process.pid) - used) / (talk.sent - sent) * 1e6
+async def event_us(daemon: Daemon, talk: Talk) -> float:
+    talk.paused = False
+    await asyncio.sleep(SLICE_S / 5)
+    sent, used = talk.sent, cpu_seconds(daemon.process.pid)
+    await asyncio.sleep(SLICE_S)
+    talk.paused = True
+    return (cpu_seconds(daemon.process.pid) - used) / (talk.sent - sent) * 1e6
+
+
+async def cost_per_event(shape: Shape) -> None:
+    """The two daemons take turns, since the machine's speed drifts by more than they differ."""
+    async with (
+        watching(shape, 1, 10, busy_at_start=False) as small,
+        watching(shape, SERVERS, SESSIONS, busy_at_start=False) as large,
+    ):
+        large[1].paused = True
+        pairs = [(await event_us(*small), await event_us(*large)) for _ in range(SLICES)]
+    few, many = map(statistics.median, zip(*pairs, strict=True))
+    ratio = statistics.median(many / few for few, many in pairs)
+    check(f"{shape.generation}.x: {many:.1f} µs of CPU an event, baseline {few:.1f}, ratio {ratio:.2f}", ratio <= 1.5)
 
 
 async def stalls(shape: Shape, busy_at_start: bool) -> None:
     what = f"{shape.generation}.x, {'busy at the start' if busy_at_start else 'learnt from events'}"
     async with watching(shape, SERVERS, SESSIONS, busy_at_start, stallMs=BUDGET_MS) as (daemon, talk):
         start_cpu = cpu_seconds(daemon.process.pid)
-        # A few on each server; and then all, as in a provider's outage, when the lines alone outlast 100 ms.
-        for stride, target_ms in ((101, 100), (1, 1000)):
+        for stride in (101, 1):  # a few on each server; and then all, as in a provider's outage
             silenced = {name(number) for number in range(0, SESSIONS, stride)} - talk.silent
             talk.silent |= silenced
             await asyncio.sleep(BUDGET_MS / 1000 + 4)
@@ -97,17 +115,16 @@ async def stalls(shape: Shape, busy_at_start: bool) -> None:
             delays = [stalled.get(each, float("inf")) - talk.spoke[each] * 1000 - BUDGET_MS for each in silenced]
             wrong = len(stalled.keys() - talk.silent) + len(daemon.heartbeats(trigger="alert"))
             figures = f"{what}: {len(delays):,} stalls within a second, {spread(delays)}; {wrong} false reports"
-            check(f"{figures} (target: {target_ms} ms)", max(delays) <= target_ms and not wrong)
+            check(figures, max(delays) <= 100 and not wrong)
         check(f"{what}: {daemon.peak_mib():.0f} MiB; {start_cpu:.1f} s CPU to start", daemon.peak_mib() <= 150)
 
 
 def main() -> None:
     print("50 servers, 10,000 busy sessions. Target: stalls in 100 ms, an event at 1.5 times the baseline, 150 MiB.")
     print(f"Baseline: one server with 10 sessions. Both get {EVENTS_PER_SECOND:,} events a second.")
+    gc.disable()  # a pause of the simulated servers would count against the daemon
     for shape in SHAPES:
-        few, many = asyncio.run(event_us(shape, 1, 10)), asyncio.run(event_us(shape, SERVERS, SESSIONS))
-        figures = f"{shape.generation}.x: {many:.1f} µs of CPU an event, baseline {few:.1f}, ratio {many / few:.2f}"
-        check(figures, many <= 1.5 * few)
+        asyncio.run(cost_per_event(shape))
         for busy_at_start in (False, True):
             asyncio.run(stalls(shape, busy_at_start))
 

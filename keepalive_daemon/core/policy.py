@@ -27,7 +27,7 @@ class Policy:
         return EVERYTHING in self.paused
 
     def is_paused(self, session: Session) -> bool:
-        return self.all_paused or any(member.id in self.paused for member in session.lineage())
+        return bool(self.paused) and (self.all_paused or any(each.id in self.paused for each in session.lineage()))
 
     def pause(self, session: Session | None, paused: bool) -> None:
         """For the session's tree, or for everything. Ending a pause also ends each one inside it."""

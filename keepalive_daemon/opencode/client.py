@@ -4,7 +4,7 @@ import base64
 import json
 import ssl
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -49,6 +49,12 @@ def authorization(target: Target) -> dict[str, str]:
     return {"authorization": f"Basic {token.decode()}"}
 
 
+@lru_cache(maxsize=128)
+def _url(address: str, query: tuple[tuple[str, Any], ...]) -> httpx.URL:
+    """Parsing one is a sixth of a call's cost, and every probe of a server asks for the same."""
+    return httpx.URL(address, params={key: value for key, value in query if value is not None})
+
+
 class Client:
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -82,8 +88,7 @@ class Client:
         path = route.format(*(quote(each, safe="", errors="replace").replace(".", "%2E") for each in ids))
         request = httpx.Request(
             method,
-            self.target.url + path,
-            params={key: value for key, value in (query or {}).items() if value is not None},
+            _url(self.target.url + path, tuple((query or {}).items())),
             content=None if body is None else json.dumps(body),
             headers=authorization(self.target) | ({} if body is None else {"content-type": "application/json"}),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from math import ceil
 
 import anyio
 from anyio.lowlevel import RunVar
@@ -15,6 +16,8 @@ from .target import Target
 REST_S = 0.06
 # 2.x sends its deltas in bursts, so one empty rest does not mean that they are over.
 EMPTY_RESTS = 3
+# Sessions that were last heard at one wake-up fall due together, and each of their servers must then be asked.
+FEEDS_A_SHIFT = 25
 KEEP_ALIVE_GRACE_S = 5
 
 Deliver = Callable[[list[bytes | None]], None]
@@ -83,9 +86,11 @@ class Feed:
             with anyio.CancelScope() as self._rest:
                 async with lock:
                     while True:
-                        await anyio.sleep(REST_S - anyio.current_time() % REST_S)
-                        for feed, its_deliver in resting.items():
-                            feed._collect(its_deliver)
+                        shifts = ceil(len(resting) / FEEDS_A_SHIFT)
+                        await anyio.sleep(REST_S / shifts - anyio.current_time() % (REST_S / shifts))
+                        for feed in list(resting)[: ceil(len(resting) / shifts)]:
+                            resting[feed] = resting.pop(feed)
+                            feed._collect(resting[feed])
         finally:
             del resting[self]
         if self._error:

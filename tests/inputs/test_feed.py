@@ -28,7 +28,9 @@ async def count_up(client):
 @pytest.mark.anyio
 @pytest.mark.parametrize("odd_one", [0, 1, 2])
 @pytest.mark.parametrize("fate", ["fails", "is cancelled", "hurries"])
-async def test_what_befalls_one_feed_leaves_the_others_whole(odd_one, fate):
+@pytest.mark.parametrize("feeds_a_shift", [2, 3])
+async def test_what_befalls_one_feed_leaves_the_others_whole(odd_one, fate, feeds_a_shift, monkeypatch):
+    monkeypatch.setattr("keepalive_daemon.opencode.feed.FEEDS_A_SHIFT", feeds_a_shift)
     heard, ends = {}, {}
 
     async def follow(number):
