@@ -35,7 +35,7 @@ class Cleared:
     key: str
 
 
-class Incident(Leaf):
+class Incident(Leaf, eq=False):
     finding: Finding
     since: float
     not_before: float = 0

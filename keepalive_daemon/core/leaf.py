@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Leaf(Struct, gc=False, eq=False):
+class Leaf(Struct, gc=False):
     """State that never refers back to its owner, so the garbage collector need not walk it.
 
     A full collection holds up every deadline, and its time grows with the objects that it walks. For the same reason,

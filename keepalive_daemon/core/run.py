@@ -31,7 +31,7 @@ class Tool(Leaf):
     output_size: int = 0
 
 
-class Run(Leaf):
+class Run(Leaf, eq=False):
     # Where the budget starts: the latest progress, or the latest moment from which we can vouch for the silence.
     quiet_since: float
     step: Step | None = None

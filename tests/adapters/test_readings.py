@@ -125,3 +125,8 @@ def test_a_value_in_the_note_stays_text():
         notes.subagent_stalled("{{subagent_type}}|{{sessionID}}|{{other}}", "", child)
         == "{{parentID}} \\1|ses_2|{{other}}"
     )
+
+
+def test_two_readings_of_a_transcript_are_equal_until_it_changes():
+    step = {"type": "assistant", "content": [TEXT]}
+    assert v2(step).entries == v2(step).entries != v2(step | {"finish": "stop"}).entries
