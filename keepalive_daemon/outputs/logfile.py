@@ -71,13 +71,18 @@ class LogFile(Sink):
             return False
 
     def _append(self, data: bytes) -> int:
-        written = os.write(self._file, data)
-        whole = data.rfind(b"\n", 0, written) + 1
-        if whole < written:
-            os.ftruncate(self._file, os.lseek(self._file, 0, os.SEEK_CUR) - (written - whole))
-        if not whole:
-            raise OSError("no room for a whole line")
-        return whole
+        written = 0
+        try:
+            while written < len(data):  # only the write after a short one says what is wrong
+                written += os.write(self._file, data[written:])
+        except OSError:
+            whole = data.rfind(b"\n", 0, written) + 1
+            if whole < written:
+                os.ftruncate(self._file, os.lseek(self._file, 0, os.SEEK_CUR) - (written - whole))
+            if not whole:
+                raise
+            return whole
+        return written
 
     def _rotate(self) -> bool:
         """Copies and truncates, since `tail -f` follows the file and not its name. Failing that, the file grows."""

@@ -92,7 +92,7 @@ def test_a_partial_write_leaves_whole_lines_only(path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (6, limits[1]))
     try:
         assert log.write(b"one\ntwo\n") == 4
-        with pytest.raises(OSError, match="no room"):
+        with pytest.raises(OSError, match="File too large"):
             log.write(b"two\n")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
