@@ -1,7 +1,8 @@
 """Which servers to talk to: the ones that the user named, or else the ones that the user runs."""
 
 import os
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING
@@ -55,14 +56,24 @@ def scan() -> Found:
 
 
 async def follow() -> AsyncIterator[Found]:
-    """Yields at once, and then at each change. While nothing changes it only lists the process ids."""
+    """Yields at once, and then whenever something may have changed: a server may be back just as it was."""
+    while True:
+        with suppress(OSError):  # such as a shortage of descriptors
+            async with aclosing(_follow()) as looks:
+                async for found in looks:
+                    yield found
+        await anyio.sleep(PERIOD_S)
+
+
+async def _follow() -> AsyncGenerator[Found, None]:
+    """While nothing changes it only lists the process ids."""
     import psutil
 
     from .processes import is_opencode
 
     born = dict.fromkeys(psutil.pids(), 0)
     opencodes: set[int] = set()
-    last, complete = None, False
+    complete = False
     for period in count():
         pids = set(psutil.pids())
         for pid in born.keys() - pids:
@@ -73,8 +84,7 @@ async def follow() -> AsyncIterator[Found]:
         known, opencodes = opencodes, set(filter(is_opencode, due | opencodes))
         if opencodes != known or not complete or (opencodes and not turn):
             found, complete = await anyio.to_thread.run_sync(_look, opencodes)
-            if found != last:
-                yield (last := found)
+            yield found
         await anyio.sleep(PERIOD_S if complete else PERIOD_S / 3)
 
 

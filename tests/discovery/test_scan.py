@@ -1,7 +1,10 @@
+import errno
 import json
 import socket
+from unittest import mock
 
 import anyio
+import psutil
 import pytest
 
 from keepalive_daemon.opencode import discovery
@@ -97,14 +100,41 @@ def test_wrap_keeps_its_server_but_not_one_that_its_agent_starts(start, port):
     assert kind_of(url(port)) == "tui"
 
 
+async def next_other(looks, known):
+    while (found := await anext(looks)) == known:
+        pass
+    return found
+
+
 @pytest.mark.anyio
 async def test_follow_yields_each_change(start, port):
-    changes = discovery.follow()
+    looks, running = discovery.follow(), Found([Target(url(port))])
     with anyio.fail_after(20):
-        assert await anext(changes) == Found()
+        assert await anext(looks) == Found()
         server = start("serve", do=f"listen:{port}")
-        assert await anext(changes) == Found([Target(url(port))])
+        assert await next_other(looks, Found()) == running
         server.kill()
         server.wait()
-        assert await anext(changes) == Found()
-    await changes.aclose()
+        assert await next_other(looks, running) == Found()
+    await looks.aclose()
+
+
+@pytest.mark.anyio
+async def test_a_server_that_is_back_between_two_looks_is_yielded_again(start, port):
+    looks, server = discovery.follow(), start("serve", do=f"listen:{port}")
+    with anyio.fail_after(20):
+        running = await anext(looks)
+        server.kill()
+        server.wait()
+        start("serve", do=f"listen:{port}")
+        assert await anext(looks) == running == Found([Target(url(port))])
+    await looks.aclose()
+
+
+@pytest.mark.anyio
+async def test_a_look_that_fails_is_tried_again(start, port):
+    start("serve", do=f"listen:{port}")
+    looks, pids = discovery.follow(), psutil.pids()
+    with anyio.fail_after(20), mock.patch("psutil.pids", side_effect=[OSError(errno.EMFILE, "no more"), pids, pids]):
+        assert await anext(looks) == Found([Target(url(port))])
+    await looks.aclose()
