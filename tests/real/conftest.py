@@ -52,9 +52,13 @@ def supervise(w, relay, home):
     """Starts a daemon that reaches the server through the relay."""
     daemons = []
 
-    def start(*flags, recover=True, direct=False, **options):
+    def start(*flags, recover=True, direct=False, env=None, state=None, **options):
         flags = (*flags, "--recover") if recover else flags
         daemon = Daemon(w.opencode, OPTIONS | options, *flags, url=None if direct else relay.url, home=home)
+        daemon.env |= env or {}
+        if state:
+            daemon.env["XDG_STATE_HOME"] = str(state)
+            daemon.log = state / daemon.log.relative_to(home / ".local/state")
         daemons.append(daemon)
         daemon.start()
         return daemon

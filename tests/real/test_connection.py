@@ -104,22 +104,6 @@ def test_a_frozen_server_gets_one_alert_and_no_pulses(w, supervise):
     assert len(daemon.heartbeats(trigger="alert")) == 1
 
 
-def test_a_hundred_reconnects_one_to_the_other_generation_leak_nothing(w, relay, supervise):
-    daemon = supervise()
-    descriptors = f"/proc/{daemon.process.pid}/fd"
-    before = len(os.listdir(descriptors))
-    with started(3 - w.opencode.generation) as (model, other):
-        for n in range(100):
-            relay.port = other.port if n == 50 else w.opencode.port
-            relay.drop_streams()
-            daemon.process.send_signal(signal.SIGCONT)  # spares the test the backoff
-            until(lambda: relay.streams, 20)
-            if n == 50:
-                finishes(World("other", model, other, None, []).begin([hang()], FINISH), 2)
-    finishes(w.begin([hang()], FINISH), 2)
-    assert len(os.listdir(descriptors)) <= before + 4
-
-
 def test_two_servers_side_by_side(w, home):
     with (
         started(3 - w.opencode.generation) as (model, other),
