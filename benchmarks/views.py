@@ -92,7 +92,7 @@ def status() -> None:
         ]  # fmt: skip
         view = DaemonStatus(os.getpid(), None, [ServerStatus(URL, "1.19.5", True, True, False, None, sessions)])
         with start_blocking_portal() as portal:
-            serving = portal.start_task_soon(control.serve, lambda view=view: view, lambda *_: True)
+            serving = portal.start_task_soon(control.Control(lambda view=view: view, lambda *_: True).serve)
             until(control_client.statuses, 10)
             print(f"  {size:,} sessions: {measure([*command(), 'status'], 5)}")
             serving.cancel()

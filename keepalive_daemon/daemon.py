@@ -18,7 +18,8 @@ from .core.beats import Beat
 from .core.status import DaemonStatus
 from .core.streams import Streams
 from .errors import UserError
-from .host import clock, control
+from .host import clock
+from .host.control import Control
 from .host.listen import loopback
 from .opencode import discovery
 from .opencode.passwords import target_of
@@ -63,14 +64,15 @@ class Daemon:
                 opened.callback(recorder.close)
             outputs = Outputs(config, terminal_is_taken=self._terminal_is_taken)
             opened.callback(outputs.close)
-            context = Context(config, self._streams, outputs.emit, recorder, self._is_running)
+            control = Control(self.status, self._set_paused)
+            context = Context(config, self._streams, outputs.emit, recorder, self._is_running, control.mend)
 
             def rewritten(beat: Beat) -> None:
                 outputs.emit(self._server_of(beat.session), beat)
 
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(outputs.run, self._is_healthy, self.status)
-                tasks.start_soon(control.serve, self.status, self._set_paused)
+                tasks.start_soon(control.serve)
                 if self._listener:
                     from .proxy.server import serve
 
@@ -144,8 +146,7 @@ class Daemon:
         return knowing[0] if knowing else next(iter(self.watches)) if len(self.watches) == 1 else None
 
     def _is_healthy(self) -> bool:
-        servers = self.status().servers
-        return all(server.connected and not server.needs_person for server in servers) and bool(servers)
+        return bool(self.watches) and all(watch.is_healthy for watch in self.watches.values())
 
     def _set_paused(self, session: str | None, paused: bool) -> bool:
         if session is None:

@@ -1,5 +1,9 @@
 """Errors that a person can fix. The command line prints them as one line, without a traceback."""
 
+from typing import TypeVar
+
+E = TypeVar("E", bound=Exception)
+
 
 class UserError(Exception):
     """The message names the cause and the fix."""
@@ -13,7 +17,7 @@ class UsageError(UserError):
     exit_code = 2
 
 
-def first(errors: ExceptionGroup[UserError]) -> UserError:
+def first(errors: ExceptionGroup[E]) -> E:
     """Task groups wrap what they raise, once for each level."""
     error = errors.exceptions[0]
     return first(error) if isinstance(error, ExceptionGroup) else error

@@ -11,6 +11,7 @@ from .detectors import BY_EVENT, DETECTORS
 from .endings import Ending
 from .findings import STALL, STOPPED, WAIT, Cleared, Finding
 from .incidents import Incidents
+from .policy import Policy
 from .run import Run
 from .sessions import Session, Sessions
 from .tries import Tries
@@ -37,6 +38,7 @@ class Lifecycle:
         incidents: Incidents,
         attempts: Attempts,
         tries: Tries,
+        policy: Policy,
         out: list[Decision],
     ) -> None:
         self._config = config
@@ -44,6 +46,7 @@ class Lifecycle:
         self._incidents = incidents
         self._attempts = attempts
         self._tries = tries
+        self._policy = policy
         self._out = out
 
     def handle(self, session: Session, event: ev.Event, now: float) -> Beat | None:
@@ -64,6 +67,7 @@ class Lifecycle:
             self._attempts.settle(session, "stopped")
             session.incidents.clear()
             self._tries.forget(session.id)
+            self._policy.forget(session.id)
             return None
         if isinstance(event, ev.Described):
             self._sessions.describe(session, event)
@@ -72,7 +76,8 @@ class Lifecycle:
         elif not run and (isinstance(event, ev.Busy) or (isinstance(event, _ONLY_WHEN_BUSY) and not session.ending)):
             run = self.start(session, now)
             run.distrusted = not isinstance(event, ev.Busy)
-            if run.distrusted or not session.directory or (self._config.max_cost_usd and not session.parent):
+            costs_unknown = self._config.max_cost_usd and not (session.parent or session.costs_read)
+            if run.distrusted or not session.directory or costs_unknown:
                 self._out.append(Lookup(session.id))
         beat = _tool_beat(session, event)
         if run:
@@ -126,7 +131,7 @@ class Lifecycle:
             self._model_answered(session, run, event)
         elif isinstance(event, ev.StepEnded):
             session.counted_cost += event.cost
-            session.has_spent(session.counted_cost)
+            self._sessions.has_spent(session, session.counted_cost)
             if run.calls and not run.tainted and run.failure is None and event.finish:
                 self._tries.good_step(session, now)
         self._detect(session, run, event, now)

@@ -18,6 +18,10 @@ def sessions(core: Supervisor, now: float) -> list[SessionStatus]:
     return [_status(core, session, now) for session in shown.values()]
 
 
+def troubled(core: Supervisor, now: float) -> list[SessionStatus]:
+    return [_status(core, session, now) for session in core.sessions.by_id.values() if session.incidents]
+
+
 def _status(core: Supervisor, session: Session, now: float) -> SessionStatus:
     budget = core.budgets.of(session, session.run, now) if session.run else None
     counts = budget is not None and budget.ms is not None and budget.state != "retry" and core.watching

@@ -39,6 +39,11 @@ class Policy:
             (self.paused.add if paused else self.paused.discard)(each)
             self._out.append(Remember(KEY + each, paused or None))
 
+    def forget(self, session_id: str) -> None:
+        if session_id in self.paused:
+            self.paused.remove(session_id)
+            self._out.append(Remember(KEY + session_id, None))
+
     def ready_at(self, session: Session, incident: Incident, now: float) -> float | None:
         """When a recovery of this incident may start, or None if none will."""
         finding = incident.finding

@@ -29,6 +29,8 @@ class Resync:
 
     def everything(self, views: list[ev.View], now: float) -> None:
         too_old, shown = self._orphans.too_old(now), {view.about.session for view in views}
+        for session in self._sessions.by_id.values():
+            session.costs_read = False
         for view in views:
             for about in (*view.relatives, view.about):
                 self._sessions.describe(self._sessions.get(about.session), about)
@@ -46,9 +48,15 @@ class Resync:
         for about in (*view.relatives, view.about):
             self._lifecycle.handle(self._sessions.get(about.session), about, now)
         session = self._sessions.get(view.about.session)
-        run = session.run
+        run, session.root.costs_read = session.run, True
         if run and run.distrusted and run.quiet_since <= asked_at and not session.plan:
             self._restore(view, now, too_old=False)
+
+    def not_found(self, session: Session, asked_at: float, now: float) -> None:
+        """A run that a probe did not confirm either is gone, though no event has said so."""
+        run = session.run
+        if run and run.distrusted and run.no_probe_before and run.quiet_since <= asked_at and not session.plan:
+            self._lose(session, now)
 
     def distrust(self, session: Session, now: float) -> None:
         """The server does not confirm what we believe, so the silence proves nothing and the state is read again."""

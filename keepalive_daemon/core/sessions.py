@@ -34,6 +34,8 @@ class Session:
     # On a root: what each session of the tree has spent, and the sum.
     costs: dict[str, float] = field(default_factory=dict)
     tree_cost: float = 0
+    # The server has been asked for those, and events have kept them current since.
+    costs_read: bool = False
     incidents: dict[str, Incident] = field(default_factory=dict)
     # The plan that is being carried out.
     plan: Plan | None = None
@@ -66,17 +68,11 @@ class Session:
     def busy_children(self) -> list[Session]:
         return [child for child in self.children.values() if child.run]
 
-    def has_spent(self, usd: float, session: str | None = None) -> None:
-        root, spender = self.root, session or self.id
-        if (more := usd - root.costs.get(spender, 0)) > 0:
-            root.costs[spender] = usd
-            root.tree_cost += more
-            if len(root.costs) > SPENDERS:  # the sum keeps what the oldest subagent spent
-                del root.costs[next(each for each in root.costs if each != root.id)]
-
 
 class Sessions:
-    def __init__(self) -> None:
+    def __init__(self, every_spender: bool) -> None:
+        """A spender that is forgotten is counted again when it is next described, which a limit on cost cannot bear."""
+        self._every_spender = every_spender
         self.by_id: dict[str, Session] = {}
         self.busy: dict[str, Session] = {}
         # Sessions whose deadline may have moved earlier. The agenda empties it.
@@ -96,7 +92,15 @@ class Sessions:
         if facts.parent and not session.parent:
             self._link(session, self.get(facts.parent))
         if facts.cost:
-            session.has_spent(facts.cost)
+            self.has_spent(session, facts.cost)
+
+    def has_spent(self, session: Session, usd: float, spender: str | None = None) -> None:
+        root, spender = session.root, spender or session.id
+        if (more := usd - root.costs.get(spender, 0)) > 0:
+            root.costs[spender] = usd
+            root.tree_cost += more
+            if len(root.costs) > SPENDERS and not self._every_spender:  # the sum keeps what the oldest one spent
+                del root.costs[next(each for each in root.costs if each != root.id)]
 
     def touch(self, *sessions: Session) -> None:
         for session in sessions:
@@ -125,7 +129,7 @@ class Sessions:
             return
         child.parent, parent.children[child.id] = parent, child
         for spender, usd in child.costs.items():
-            child.has_spent(usd, spender)
+            self.has_spent(child, usd, spender)
         child.costs, child.tree_cost = {}, 0
 
     def _forget(self, session: Session) -> None:

@@ -29,7 +29,7 @@ ASLEEP_MS = 1500
 class Supervisor:
     def __init__(self, config: Config, streams: Streams) -> None:
         self.out: list[Decision] = []
-        self.sessions = Sessions()
+        self.sessions = Sessions(every_spender=config.max_cost_usd is not None)
         self.tries = tries.Tries(config, self.out)
         self.budgets = Budgets(config, self.tries, streams)
         self.policy = policy.Policy(config, self.budgets, streams, self.out)
@@ -37,7 +37,9 @@ class Supervisor:
         self.incidents = Incidents(self.policy, self.tries, self._attempts, self.out)
         self.orphans = orphans.Orphans(self.out)
         self.throttle = Throttle(config.interval_ms, self.out)
-        self._lifecycle = Lifecycle(config, self.sessions, self.incidents, self._attempts, self.tries, self.out)
+        self._lifecycle = Lifecycle(
+            config, self.sessions, self.incidents, self._attempts, self.tries, self.policy, self.out
+        )
         self._stalls = Stalls(self.budgets)
         self._resync = Resync(self.sessions, self._lifecycle, self.incidents, self.orphans, self.out)
         self._agenda = Agenda(self.sessions, self._stalls, self.incidents, self.orphans, self.out)
@@ -161,6 +163,10 @@ class Supervisor:
 
     def looked_up(self, view: ev.View, asked_at: float, now: float) -> None:
         self._resync.one(view, asked_at, now)
+        self._agenda.review(now)
+
+    def not_found(self, session_id: str, asked_at: float, now: float) -> None:
+        self._resync.not_found(self.sessions.get(session_id), asked_at, now)
         self._agenda.review(now)
 
     # Recoveries and pauses

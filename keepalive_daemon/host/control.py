@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import anyio
 import msgspec
 from anyio.abc import SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
@@ -22,30 +23,49 @@ from .control_socket import FOLDER, Request, address
 _REQUEST_BYTES = 1 << 20
 
 
-async def serve(status: Callable[[], DaemonStatus], set_paused: Callable[[str | None, bool], bool]) -> None:
-    """Runs until cancelled. `set_paused` returns False when this daemon does not know the session."""
+class Control:
+    def __init__(self, status: Callable[[], DaemonStatus], set_paused: Callable[[str | None, bool], bool]) -> None:
+        """`set_paused` returns False when this daemon does not know the session."""
+        self._status = status
+        self._set_paused = set_paused
+        # Containers that share the folder may well share a process id too.
+        self._path = paths.state_dir() / FOLDER / f"{os.getpid()}-{os.urandom(4).hex()}.sock"
+        self._serving: anyio.CancelScope | None = None
 
-    async def answer(stream: SocketStream) -> None:
+    async def serve(self) -> None:
+        """Runs until cancelled."""
+        try:
+            while True:
+                is_first = self._serving is None
+                with anyio.CancelScope() as self._serving, socket.socket(socket.AF_UNIX) as listening:
+                    try:
+                        paths.private_dir(FOLDER)
+                        sweep()
+                        _listen(listening, self._path)
+                    except UserError:
+                        if is_first:
+                            raise
+                        await anyio.sleep_forever()  # until the next `mend`
+                    await answer_each(listening, self._answer)
+        finally:
+            with suppress(OSError):
+                self._path.unlink()
+
+    def mend(self) -> None:
+        """Makes the socket again if it was deleted."""
+        if self._serving and not os.path.exists(self._path):
+            self._serving.cancel()
+
+    async def _answer(self, stream: SocketStream) -> None:
         line = await BufferedByteReceiveStream(stream).receive_until(b"\n", _REQUEST_BYTES)
         try:
             request = msgspec.json.decode(line, type=Request)
         except (ValueError, RecursionError):
             return
         if request.command == "status":
-            await stream.send(_encode(status()))
+            await stream.send(_encode(self._status()))
         else:
-            await stream.send(msgspec.json.encode(set_paused(request.session, request.command == "pause")))
-
-    # Containers that share the folder may well share a process id too.
-    path = paths.private_dir(FOLDER) / f"{os.getpid()}-{os.urandom(4).hex()}.sock"
-    sweep()
-    with socket.socket(socket.AF_UNIX) as listening:
-        try:
-            _listen(listening, path)
-            await answer_each(listening, answer)
-        finally:
-            with suppress(OSError):
-                path.unlink()
+            await stream.send(msgspec.json.encode(self._set_paused(request.session, request.command == "pause")))
 
 
 def _listen(listening: socket.socket, path: Path) -> None:

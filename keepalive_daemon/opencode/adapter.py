@@ -31,6 +31,8 @@ class Adapter(Protocol):
     keep_alive_s: ClassVar[float]
     newest_tested: ClassVar[tuple[int, ...]]
     detached_children: ClassVar[bool]
+    # Whether `statuses` takes a call for each directory.
+    asks_each_directory: ClassVar[bool]
     # Tells a model how to resume a subagent, with {{sessionID}} and {{subagent_type}}.
     how_to_resume: ClassVar[str]
     translator: ClassVar[Callable[[], Translator]]

@@ -21,6 +21,8 @@ T = TypeVar("T")
 # A request that reaches 1.x while it starts can hang for good, so every call has a limit.
 TIMEOUT_S = 10.0
 PARALLEL_CALLS = 8
+# Of one kind of work, so that its backlog does not make the server look slow to another.
+PARALLEL_JOBS = PARALLEL_CALLS // 2
 
 
 class ServerError(UserError):
@@ -86,9 +88,13 @@ class Client:
         """`ids` fill the {} of the route. The answer is checked against `shape`."""
         what = f"{method} {route.replace('{}', 'ID')}"
         path = route.format(*(quote(each, safe="", errors="replace").replace(".", "%2E") for each in ids))
+        try:
+            url = _url(self.target.url + path, tuple((query or {}).items()))
+        except (UnicodeError, httpx.InvalidURL) as error:
+            raise ServerError(f"{what} cannot be sent: its id or directory does not fit in a URL") from error
         request = httpx.Request(
             method,
-            _url(self.target.url + path, tuple((query or {}).items())),
+            url,
             content=None if body is None else json.dumps(body),
             headers=authorization(self.target) | ({} if body is None else {"content-type": "application/json"}),
         )

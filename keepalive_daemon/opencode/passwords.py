@@ -13,6 +13,7 @@ from ..errors import UserError
 from .target import Target
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+THIS_MACHINE = (*LOOPBACK, "0.0.0.0", "::")
 _MAX_BYTES = 1 << 16
 _SERVICE_PORT = 49374
 
@@ -69,7 +70,7 @@ def _read(file: Path) -> str:
 def _loopback_port(url: str) -> int | None:
     try:
         parts = urlsplit(url)
-        return parts.port if parts.hostname in (*LOOPBACK, "0.0.0.0", "::") else None
+        return parts.port if parts.hostname in THIS_MACHINE else None
     except ValueError:
         return None
 

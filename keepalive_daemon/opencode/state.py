@@ -7,9 +7,9 @@ from typing import TypeVar
 import anyio
 
 from ..core import events as ev
-from ..core.decisions import Probe, Reading
+from ..core.decisions import Probe, Reading, Suspect
 from .adapter import Adapter, Statuses
-from .client import PARALLEL_CALLS, ServerError, Unreachable
+from .client import PARALLEL_JOBS, ServerError, Unreachable
 from .transcript import Tail
 
 T = TypeVar("T")
@@ -74,6 +74,17 @@ class Survey:
         return self._known[session]
 
 
+def in_parts(adapter: Adapter, probe: Probe) -> list[Probe]:
+    """Each part takes a call or two in a row, so the time that it takes says how fast the server answers."""
+    parts: dict[object, list[Suspect]] = {}
+    with_shells = 0
+    for suspect in probe.suspects:
+        with_shells += bool(suspect.shells)
+        directory = suspect.directory if adapter.asks_each_directory else None
+        parts.setdefault((directory, max(0, with_shells - 1) // PARALLEL_JOBS), []).append(suspect)
+    return [Probe(suspects) for suspects in parts.values()]
+
+
 async def read(adapter: Adapter, probe: Probe) -> Reading:
     async def size(shell: tuple[str, str | None]) -> tuple[str, int]:
         return shell[0], await adapter.output_size(*shell)
@@ -102,7 +113,7 @@ async def _each(ask: Callable[..., Awaitable[T]], items: Iterable[object]) -> li
                 continue
 
     async with anyio.create_task_group() as group:
-        for _ in range(PARALLEL_CALLS // 2):
+        for _ in range(PARALLEL_JOBS):
             group.start_soon(work)
     if lost:
         raise lost[0]

@@ -20,9 +20,12 @@ import msgspec
 
 from .. import paths
 from ..errors import UserError
+from ..opencode.passwords import THIS_MACHINE
 
 VERSION = 1
+FOLDER = "journal"
 SLACK_LINES = 2000
+RETRY_S = 1
 UNUSED_FOR_S = 30 * 24 * 3600
 
 log = logging.getLogger(__name__)
@@ -31,7 +34,7 @@ log = logging.getLogger(__name__)
 def name_of(url: str) -> str:
     """The same for every spelling of one server's address."""
     parts = urlsplit(url)
-    host = "127.0.0.1" if parts.hostname in ("localhost", "::1", "0.0.0.0", "::") else parts.hostname
+    host = "127.0.0.1" if parts.hostname in THIS_MACHINE else parts.hostname
     return f"{host}:{parts.port or (443 if parts.scheme == 'https' else 80)}{parts.path}"
 
 
@@ -39,16 +42,16 @@ class Journal:
     def __init__(self, file: Path, lock: int) -> None:
         self.records: dict[str, Any] = {}
         self._file = file
-        self._lock = lock
+        self._lock: int | None = lock
         self._descriptor: int | None = None
         self._unwritten: list[bytes] = []
         self._lines = 0
-        self._failing = False
+        self._failed_at: float | None = None
 
     @classmethod
     def claim(cls, name: str) -> "Journal | None":
         """None while another process holds it."""
-        folder = paths.private_dir("journal")
+        folder = paths.private_dir(FOLDER)
         file = folder / f"{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:16]}.ndjson"
         try:
             if (lock := _lock(file)) is None:
@@ -77,33 +80,56 @@ class Journal:
 
         `afresh` also rids the file of what has been forgotten.
         """
-        if not (self._unwritten or afresh or self._failing):
-            return
         lines, self._unwritten = self._unwritten, []
+        due = bool(lines) if self._failed_at is None else time.monotonic() - self._failed_at >= RETRY_S
+        if not ((due or afresh) and self._holds_lock()):
+            return
         try:
             if afresh or self._descriptor is None or self._lines > 2 * len(self.records) + SLACK_LINES:
                 self._rewrite()
             else:
                 _write(self._descriptor, b"".join(lines))
                 self._lines += len(lines)
-            self._failing = False
+            self._failed_at = None
         except OSError as error:
-            if not self._failing:
+            if self._failed_at is None:
                 log.warning("cannot write the journal %s: %s; supervision goes on", self._file, error.strerror)
-            self._failing = True
+            self._failed_at = time.monotonic()
             self._close_file()
+
+    def mend(self) -> bool:
+        """Makes its files again if they were deleted. False if another daemon has taken the lock meanwhile."""
+        if held := self._holds_lock():
+            self.flush(afresh=self._descriptor is None and self._failed_at is None)
+        return held
 
     async def sync(self) -> None:
         """Survives a power cut too."""
-        self.flush()
+        self.flush(afresh=self._failed_at is not None)
         if self._descriptor is not None:
             with suppress(OSError):
                 await anyio.to_thread.run_sync(os.fsync, self._descriptor)
 
     def close(self) -> None:
-        self.flush()
+        self.flush(afresh=self._failed_at is not None)
+        self._release()
+
+    def _holds_lock(self) -> bool:
+        if self._descriptor is not None and not os.fstat(self._descriptor).st_nlink:
+            self._close_file()
+        if self._lock is not None and not os.fstat(self._lock).st_nlink:
+            with suppress(OSError, UserError):  # then nobody else can take it either
+                paths.private_dir(FOLDER)
+                lock = _lock(self._file)
+                self._release()
+                self._lock = lock
+        return self._lock is not None
+
+    def _release(self) -> None:
         self._close_file()
-        os.close(self._lock)
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
 
     def _close_file(self) -> None:
         if self._descriptor is not None:

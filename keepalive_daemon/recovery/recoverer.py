@@ -9,8 +9,9 @@ from ..core.events import Described
 from ..core.findings import Plan, Result
 from ..core.streams import Streams
 from ..opencode.adapter import Adapter
-from ..opencode.client import ServerError
+from ..opencode.client import PARALLEL_JOBS, ServerError
 from ..opencode.state import look
+from ..opencode.transcript import Tail
 from . import notes
 from .journal import Journal
 from .link import Link
@@ -30,6 +31,7 @@ class Recoverer:
         self.promises = Promises(link, journal, config.abort_wait_ms)
         self._streams = streams
         self._runs_elsewhere = runs_elsewhere
+        self._rechecks = anyio.Semaphore(PARALLEL_JOBS, fast_acquire=True)
 
     async def carry_out(self, plan: Plan) -> Result:
         try:
@@ -45,8 +47,24 @@ class Recoverer:
         return Result("done")
 
     async def _act(self, plan: Plan) -> Result:
-        adapter, session = self._link.adapter(), self._core.sessions.get(plan.session)
-        asked_at = self._link.now()
+        async with self._rechecks:
+            adapter = self._link.adapter()
+            if isinstance(found := await self._recheck(adapter, plan), Result):
+                return found
+        about, parent, tail = found
+        if not self._begin(plan):
+            return Result("stale")
+        if plan.action == "steer":
+            await adapter.note(about, notes.LOOP)
+        elif plan.action in ("continue", "abort-continue"):
+            return await self.promises.keep(plan, tail)
+        else:
+            await self._end(adapter, plan, about, parent)
+        return Result("done")
+
+    async def _recheck(self, adapter: Adapter, plan: Plan) -> Result | tuple[Described, Described | None, Tail]:
+        """Why the plan is off, or else the session, its parent and its transcript."""
+        session, asked_at = self._core.sessions.get(plan.session), self._link.now()
         about = Described(session.id, session.parent_id, session.agent, None, session.directory)
         if not about.directory or plan.action == "continue":
             about = await adapter.about(plan.session)
@@ -58,17 +76,7 @@ class Recoverer:
         if plan.finding.stalled_for_ms is not None and self._link.now() - asked_at > LATE_MS:
             self._core.restart_budgets(self._link.now())
             return Result("stale")
-        if result := objection(plan, session.run, view, tail):
-            return result
-        if not self._begin(plan):
-            return Result("stale")
-        if plan.action == "steer":
-            await adapter.note(about, notes.LOOP)
-        elif plan.action in ("continue", "abort-continue"):
-            return await self.promises.keep(plan, tail)
-        else:
-            await self._end(adapter, plan, about, parent)
-        return Result("done")
+        return objection(plan, session.run, view, tail) or (about, parent, tail)
 
     async def _parent(self, adapter: Adapter, about: Described) -> Described | None:
         known = self._core.sessions.by_id.get(about.parent or "")

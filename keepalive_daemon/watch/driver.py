@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import anyio
@@ -13,13 +13,13 @@ from ..core.decisions import Fault, Lookup, Probe, Remember
 from ..core.findings import Plan, Result
 from ..core.supervisor import ASLEEP_MS, Supervisor
 from ..host import clock
-from ..opencode import state
 from ..opencode.adapter import Adapter
-from ..opencode.client import ServerError, Unreachable
+from ..opencode.client import Unreachable
 from ..opencode.feed import Feed
 from ..recovery.journal import Journal
 from ..recovery.recoverer import LATE_MS, Recoverer
 from .context import Context
+from .questions import Questions
 
 FAULTS_LOGGED = 20
 
@@ -41,11 +41,8 @@ class Driver:
         self._timer = anyio.CancelScope()
         self._armed_for = float("inf")
         self._changed: anyio.Event | None = None
-        self._lookups: set[str] = set()
+        self._questions = Questions(self, whole_trees=context.config.max_cost_usd is not None)
         self._faults = 0
-        # One probe at a time: sessions that fall due meanwhile join the next.
-        self._probing = anyio.Lock(fast_acquire=True)
-        self._next_probe: Probe | None = None
 
     def adapter(self) -> Adapter:
         if self.live is None or not self.core.watching:
@@ -69,7 +66,13 @@ class Driver:
         self.core.recall(journal.records)
         for plan in self._recoverer.promises.inherited():
             self.core.adopt(plan, self.now())
-            self._spawn(self._carry_out, plan)
+            self.spawn(self._carry_out, plan)
+
+    def step_down(self) -> None:
+        """Leaves it to another daemon to act on the server."""
+        if self.journal:
+            self.journal.close()
+        self.journal, self.core.policy.acting = None, False
 
     def dispatch(self) -> None:
         if self.core.out:
@@ -80,18 +83,13 @@ class Driver:
                     case Remember() if self.journal:
                         self.journal.set(decision.key, decision.value)
                     case Plan():
-                        self._spawn(self._carry_out, decision)
+                        self.spawn(self._carry_out, decision)
                     case Probe():
-                        if self._next_probe:
-                            self._next_probe.suspects.extend(decision.suspects)
-                        else:
-                            self._next_probe = decision
-                            self._spawn(self._probe, decision)
-                    case Lookup() if decision.session not in self._lookups:
-                        self._lookups.add(decision.session)
-                        self._spawn(self._look_up, decision.session)
+                        self._questions.probe(decision)
+                    case Lookup():
+                        self._questions.look_up(decision.session)
                     case Fault():
-                        self._fault(decision.error)
+                        self.fault(decision.error)
             if self.journal:
                 self.journal.flush()
         if (deadline := self.core.deadline) is not None and deadline < self._armed_for:
@@ -118,52 +116,33 @@ class Driver:
         if not self._timer.cancel_called:
             self._timer.deadline = anyio.current_time() + max(0, deadline - self.now()) / 1000
 
-    def _spawn(self, job: Callable[[Any], Awaitable[None]], subject: object) -> None:
+    def spawn(self, job: Callable[[Any], Awaitable[None]], subject: object) -> None:
         async def guarded() -> None:
             try:
                 await job(subject)
             except Exception as error:
-                self._fault(error)
+                self.fault(error)
             self.dispatch()
 
         assert self.tasks
         self.tasks.start_soon(guarded)
-
-    async def _probe(self, probe: Probe) -> None:
-        async with self._probing:
-            self._next_probe = None
-            asked_at, reading = self.now(), None
-            with suppress(ServerError), self._hurry():
-                reading = await state.read(self.adapter(), probe)
-                await self.catch_up()
-        self.core.probed(probe, reading if self.now() - asked_at <= LATE_MS else None, self.now())
-
-    async def _look_up(self, session: str) -> None:
-        try:
-            with suppress(ServerError):  # the recheck before any action asks again
-                asked_at = self.now()
-                view = await state.Survey(self.adapter(), self._context.config.max_cost_usd is not None).one(session)
-                await self.catch_up()
-                self.core.looked_up(view, asked_at, self.now())
-        finally:
-            self._lookups.discard(session)
 
     async def _carry_out(self, plan: Plan) -> None:
         assert self._recoverer
         while plan.number and not self.core.watching:
             await self.changed()
         try:
-            with self._hurry():
+            with self.hurry():
                 result = await self._recoverer.carry_out(plan)
         except Exception as error:
-            self._fault(error)
+            self.fault(error)
             result = Result("error", f"an internal error ({type(error).__name__})")
         self.core.finish(plan, result, self.now())
 
-    def _hurry(self) -> Any:
+    def hurry(self) -> AbstractContextManager[None]:
         return self.live[1].hurry() if self.live else nullcontext()
 
-    def _fault(self, error: Exception) -> None:
+    def fault(self, error: Exception) -> None:
         self._faults += 1
         if self._faults <= FAULTS_LOGGED:
-            log.error("internal error on one session of %s; the others go on", self._url, exc_info=error)
+            log.error("internal error while watching %s; all else goes on", self._url, exc_info=error)

@@ -9,7 +9,7 @@ import anyio.to_thread
 
 from ..core import overview
 from ..core.beats import Beat
-from ..core.status import ServerStatus
+from ..core.status import ServerStatus, SessionStatus
 from ..core.tries import HOUR
 from ..errors import UserError, first
 from ..host import clock
@@ -70,8 +70,7 @@ class Watch:
                 await self._stay()
                 tasks.cancel_scope.cancel()
         finally:
-            if self._driver.journal:
-                self._driver.journal.close()
+            self._driver.step_down()
 
     def poke(self) -> None:
         """The server may be back."""
@@ -88,9 +87,15 @@ class Watch:
             self._driver.dispatch()
         return known
 
+    @property
+    def is_healthy(self) -> bool:
+        return self.core.watching and not self._status(overview.troubled(self.core, clock.now())).needs_person
+
     def status(self) -> ServerStatus:
+        return self._status(overview.sessions(self.core, clock.now()))
+
+    def _status(self, sessions: list[SessionStatus]) -> ServerStatus:
         lost = self._connection and self._connection.comprehension.lost
-        sessions = overview.sessions(self.core, clock.now())
         for incident in (incident for session in sessions for incident in session.incidents if self._second):
             incident.needs_person = False
         return ServerStatus(
@@ -125,6 +130,8 @@ class Watch:
                         gone = True
             except* UserError as errors:
                 self._failed(first(errors))
+            except* Exception as errors:
+                self._failed(self._own_trouble(first(errors)))
             if self._connection and self._connection.was_ready:
                 lost_at = clock.now()
                 pause = FIRST_PAUSE_S if lost_at - began > 1000 else pause
@@ -148,7 +155,7 @@ class Watch:
             self._connection = Connection(
                 target, adapter, kind if self._kind == "serve" else self._kind, self._driver, self._context
             )
-            await self._connection.run(lambda: self._connected(adapter, kind), self._take_over)
+            await self._connection.run(lambda: self._connected(adapter, kind), self._tick)
 
     def _connected(self, adapter: Adapter, kind: Kind) -> None:
         if self._problem or not self.ready.is_set() or adapter.version != self._version:
@@ -178,10 +185,19 @@ class Watch:
         self._driver.take_charge(journal)
         return True
 
-    def _take_over(self) -> None:
+    def _tick(self) -> None:
+        self._context.each_tick()
+        if self._driver.journal and not self._driver.journal.mend():
+            self._driver.step_down()
         if self._claim() and self._connection:
             log.info("the other daemon is gone; this one now acts on %s", self.url)
             self._connection.read_state_again()
+
+    def _own_trouble(self, error: Exception) -> ServerError:
+        if isinstance(error, OSError):
+            return ServerError(f"the daemon cannot reach it: {error.strerror or error}")
+        self._driver.fault(error)
+        return ServerError(f"an internal error ({type(error).__name__})")
 
     def _failed(self, error: UserError) -> None:
         if self._connection and self._connection.was_ready:

@@ -201,3 +201,19 @@ def test_a_session_that_stays_busy_after_its_answer_is_only_reported(scene):
     scene.send(ev.Delta("root", "Done."), ev.StepEnded("root", "", "stop"))
     scene.wait(3600 * SECOND)
     assert ([beat.needs_person for beat in scene.beats("stall")], scene.plans) == ([True], [])
+
+
+def test_a_tree_of_thousands_is_counted_once_and_asked_for_once_a_connection(scene):
+    whole = view(activity=[])
+    whole.relatives = [ev.Described(f"child {number}", "root", cost=0.6 / 5000) for number in range(5000)]
+    for _ in range(3):
+        scene.core.looked_up(whole, scene.now, scene.now)
+    assert not scene.beats()
+    scene.end("answered")
+    scene.lookups.clear()
+    scene.run()
+    assert scene.lookups == []
+    scene.end("answered")
+    scene.reconnect()
+    scene.run()
+    assert scene.lookups == ["root"]

@@ -3,6 +3,7 @@
 import pytest
 
 from keepalive_daemon.core import events as ev
+from keepalive_daemon.core.decisions import Reading
 
 from .harness import HOUR, MINUTE, SECOND, STALL, Scene, view
 
@@ -164,3 +165,15 @@ def test_a_step_that_a_dying_server_never_announced_is_no_change():
     found.passed = ["unannounced", scene.mark]
     scene.restart(found)
     assert scene.alerts == [("orphaned", False)]
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_run_that_the_server_neither_lists_nor_finds_is_reported_and_let_go(listed):
+    scene = Scene(recover=True)
+    scene.send(ev.Delta("root", "Words."))
+    if not listed:
+        scene.answer = lambda probe: Reading(set())
+        scene.wait(STALL)
+    scene.core.not_found("root", scene.now, scene.now)
+    scene.settle()
+    assert (scene.alerts, list(scene.core.sessions.busy)) == (([], ["root"]) if listed else ([("orphaned", True)], []))

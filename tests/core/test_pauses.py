@@ -1,5 +1,7 @@
 import pytest
 
+from keepalive_daemon.core import events as ev
+
 from .harness import HOUR, STALL, Scene, view
 
 
@@ -66,3 +68,11 @@ def test_a_run_that_a_pause_keeps_from_being_continued_outlives_the_daemon():
     scene.restart(*(view(session, ending="outage") for session in scene.core.expected()))
     scene.pause(None, False)
     assert scene.until_plan() == scene.config.retry_delay_ms
+
+
+def test_a_pause_goes_with_its_session():
+    scene = Scene(recover=True)
+    scene.run()
+    scene.pause("root")
+    scene.send(ev.Deleted("root"))
+    assert (scene.core.policy.paused, [key for key in scene.journal if "root" in key]) == (set(), [])

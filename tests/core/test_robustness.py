@@ -1,4 +1,5 @@
 import gc
+import sys
 
 import pytest
 from hypothesis import given
@@ -11,12 +12,12 @@ from keepalive_daemon.core.sessions import RESTING
 from .harness import HOUR, STALL, Scene, view
 
 
-def objects_after(scene, work, rounds):
+def blocks_after(scene, work, rounds):
     for number in rounds:
         work(scene, number)
     scene.log.clear()
     gc.collect()
-    return len(gc.get_objects())
+    return sys.getallocatedblocks()
 
 
 def a_whole_tree(scene, number):
@@ -38,10 +39,22 @@ def a_step(scene, number):
 def test_memory_does_not_grow_with_the_work_done(work):
     scene = Scene(recover=True)
     scene.run()
-    early = objects_after(scene, work, range(1000))
-    assert objects_after(scene, work, range(1000, 5000)) - early < 2000
+    early = blocks_after(scene, work, range(1000))
+    assert blocks_after(scene, work, range(1000, 5000)) - early < 2000
     assert len(scene.core.sessions.by_id) <= 2 * RESTING + 1
     assert len(scene.journal) <= 2
+
+
+def test_a_busy_session_gives_the_garbage_collector_little_to_walk():
+    scene, sessions = Scene(recover=True), [f"root {number}" for number in range(1000)]
+    blocks_after(scene, a_step, ())
+    before = len(gc.get_objects())
+    for session in sessions:
+        scene.run(session)
+        scene.good_step(session)
+        scene.send(ev.Delta(session, "Words."))
+    blocks_after(scene, a_step, ())
+    assert len(gc.get_objects()) - before < 12 * len(sessions)  # 4 in Python 3.11; later ones track every dict
 
 
 def test_more_busy_sessions_than_are_kept_at_rest_are_all_watched():

@@ -8,7 +8,7 @@ import pytest
 
 from tests.rig.model import call, fail, finish, hang, pause, say
 from tests.rig.opencode import until
-from tests.rig.world import FINISH
+from tests.rig.world import FINISH, World
 
 from .conftest import BUDGET
 from .waiting import escape, finishes, streamed
@@ -223,3 +223,15 @@ def test_a_stalled_background_subagent_wakes_its_idle_parent_with_the_note(w, su
     run = w.begin([call(tool, **arguments, background=True)], [say("I will wait.")], FINISH)
     finishes(run, 3)
     assert "stalled and was stopped" in run.history(2)
+
+
+def test_a_crowd_that_stalls_at_once_on_a_slow_server_is_brought_back(w, relay, supervise):
+    folders = [w.opencode.new_project(f"{w.name}-{number}") for number in range(10)]
+    worlds = [World(f"{w.name}-{number:02}", w.model, w.opencode, None, w.runs) for number in range(40)]
+    runs = [each.begin([hang()], FINISH, directory=folders[n % 10]) for n, each in enumerate(worlds)]
+    until(lambda: all(run.requests for run in runs), 90, "the first requests")
+    daemon = supervise()
+    relay.before = lambda call: time.sleep(0.15)  # no answer is late, but all of them together are
+    daemon.awaits(90, count=len(runs), outcome="recovered")
+    assert [len(run.requests) for run in runs] == [2] * len(runs)
+    assert len(daemon.heartbeats(trigger="stall")) == len(runs)

@@ -49,9 +49,9 @@ class Daemon:
         self.on_call = on_call
         self.adapter = Adapter(server, on_call)
         self._server, self._referee = server, server.referee
-        self._context = Context(config, server.streams, self._emit, None, lambda session: False)
+        self._context = Context(config, server.streams, self._emit, None, lambda session: False, lambda: None)
         self.driver = Driver(TARGET.url, self._context)
-        self.driver._fault = lambda error: self._referee.foul("internal error", repr(error))
+        self.driver.fault = lambda error: self._referee.foul("internal error", repr(error))
         self._journal = Journal(disk, self)
         self._feed = None
         self._ticks = 0

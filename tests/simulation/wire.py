@@ -23,6 +23,7 @@ class Adapter:
 
     def __init__(self, server, on_call):
         self.server, self.detached_children = server, not server.v1
+        self.asks_each_directory = server.v1
         self.alive = True
         self.calls = 0
         # Until then, calls are answered with status 500.

@@ -39,7 +39,7 @@ def serving(view):
 
     before = sockets()
     with start_blocking_portal() as portal:
-        task = portal.start_task_soon(control.serve, lambda: view, set_paused)
+        task = portal.start_task_soon(control.Control(lambda: view, set_paused).serve)
         try:
             until(lambda: sockets() - before, 10)
             yield orders

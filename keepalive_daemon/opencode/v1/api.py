@@ -23,6 +23,7 @@ class V1:
     keep_alive_s: ClassVar[float] = 10
     newest_tested: ClassVar[tuple[int, ...]] = (1, 19, 5)
     detached_children: ClassVar[bool] = False
+    asks_each_directory: ClassVar[bool] = True
     how_to_resume: ClassVar[str] = (
         'Call the task tool with subagent_type "{{subagent_type}}" and task_id "{{sessionID}}".'
     )

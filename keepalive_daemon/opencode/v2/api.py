@@ -23,6 +23,7 @@ class V2:
     keep_alive_s: ClassVar[float] = 15
     newest_tested: ClassVar[tuple[int, ...]] = (2, 2, 5)
     detached_children: ClassVar[bool] = True
+    asks_each_directory: ClassVar[bool] = False
     how_to_resume: ClassVar[str] = (
         'Call the subagent tool with agent "{{subagent_type}}" and sessionID "{{sessionID}}".'
     )

@@ -1,0 +1,63 @@
+"""What goes wrong with one session, one server or the process's resources leaves the rest watched."""
+
+import json
+import resource
+import shutil
+import signal
+import sys
+import time
+
+import pytest
+from msgspec import Raw
+
+from benchmarks.shapes import DIRECTORY, V1
+from keepalive_daemon import paths
+from tests.rig.opencode import until
+
+
+def test_a_directory_that_cannot_be_asked_about_hides_no_other_stall(stage):
+    daemon = stage.watch(server := stage.serve(V1()))
+    server.busy += ["ses_odd", "ses_plain"]
+    odd = [json.dumps(event).replace(DIRECTORY, "/\\ud83d").encode() for event in server.shape.start("ses_odd")]
+    stage.send(server, *map(Raw, odd), *server.shape.start("ses_plain"))
+    daemon.awaits(trigger="stall", sessionID="ses_plain")
+    daemon.process.send_signal(signal.SIGCONT)  # the state is read again
+    stage.run(server, "ses_later")
+    daemon.awaits(trigger="stall", sessionID="ses_later")
+    assert "Traceback" not in daemon.output.read_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can set the limits of another process")
+def test_running_out_of_descriptors_is_outlived(stage):
+    daemon = stage.watch(server := stage.serve(), "--recover", rootStallAction="report")
+    limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
+    for most in range(3, 20):  # each call that opens something gets its turn to fail
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (most, limits[1]))
+        daemon.process.send_signal(signal.SIGCONT)
+        time.sleep(0.15)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, limits)
+    stage.run(server, "ses_1")
+    daemon.awaits(trigger="stall", sessionID="ses_1")
+    assert daemon.process.poll() is None
+
+
+def test_a_deleted_state_directory_is_made_again_with_all_that_it_held(stage):
+    daemon = stage.watch(stage.serve(), "--recover")
+    assert daemon.cli("pause").returncode == 0
+    paths.state_dir().rename(gone := paths.state_dir("gone"))
+    shutil.rmtree(gone)
+    until(lambda: daemon.cli("status").returncode == 0 and daemon.heartbeats(), 20, "the control socket's return")
+    daemon.kill()
+    daemon.start()
+    assert '"paused":true' in daemon.cli("status", "--json").stdout.replace(" ", "")
+
+
+def test_a_daemon_whose_lock_was_deleted_and_taken_only_watches(stage):
+    first = stage.watch(server := stage.serve(), "--recover")
+    first.process.send_signal(signal.SIGSTOP)
+    shutil.rmtree(paths.state_dir())
+    stage.watch(server, "--recover")
+    first.process.send_signal(signal.SIGCONT)
+    until(lambda: "only watches" in first.output.read_text(), 20)
+    until(lambda: first.cli("status", "--json").stdout.count('"acting"') == 2, 20)
+    assert first.cli("status", "--json").stdout.replace(" ", "").count('"acting":true') == 1
