@@ -40,11 +40,12 @@ def stalls(beats):
     return [(unix_ms, beat.session, beat.reason) for unix_ms, beat in beats if beat.trigger == "stall"]
 
 
-def capped(*arguments, mib=512):
+def cap(mib, set_limit=resource.setrlimit):
+    set_limit(resource.RLIMIT_DATA, (mib << 20, mib << 20))
+    set_limit(resource.RLIMIT_CPU, (20, 20))
+
+
+def capped(*arguments, mib=512, input=None):
     """Runs the command with a cap on its memory and its CPU time."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (mib << 20, mib << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-
-    return subprocess.run([*command(), *map(str, arguments)], preexec_fn=cap, capture_output=True, text=True)
+    line = [*command(), *map(str, arguments)]
+    return subprocess.run(line, preexec_fn=lambda: cap(mib), input=input, capture_output=True, text=True)
