@@ -1,10 +1,11 @@
 """How fast commands start, and how they grow with ten times the input.
 
-`install`, `uninstall` and `wrap` read no input that grows; what `run` holds is measured in `fleet`.
+What `run` holds is measured in `fleet`. The figures for `wrap` include the OpenCode that it starts.
 """
 
 import asyncio
 import json
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from tests.rig.daemon import Daemon, command
 from tests.rig.model import ScriptedModel, hang, say
 from tests.rig.opencode import OpenCode, until
 from tests.rig.world import World
+from tests.wrap.stage import Stage
 
 from . import churn, views
 from .measure import Cost, check, cost
@@ -38,10 +40,13 @@ def replay(home: Path, sessions: int) -> Cost:
     return ours(home, "replay", file)
 
 
-def config(home: Path, keys: int) -> Cost:
-    budgets = "".join(f'  "tool_{number}": 60000, // a "comment"\n' for number in range(keys))
-    (file := home / "config.jsonc").write_text(f'{{"toolStallMsByTool": {{\n{budgets}}}}}')
-    return ours(home, "replay", "/dev/null", "--config", file)
+def configured(*arguments: str) -> Callable[[Path, int], Cost]:
+    def read(home: Path, keys: int) -> Cost:
+        budgets = "".join(f'  "tool_{number}": 60000, // a "comment"\n' for number in range(keys))
+        (file := home / "config.jsonc").write_text(f'{{"toolStallMsByTool": {{\n{budgets}}}}}')
+        return ours(home, *arguments, "--config", file)
+
+    return read
 
 
 def classify_lines(home: Path, lines: int) -> Cost:
@@ -106,9 +111,23 @@ def resume(generation: int) -> Callable[[Path, int], Cost]:
     return after
 
 
+def wrap(generation: int) -> Callable[[Path, int], Cost]:
+    def around(home: Path, words: int) -> Cost:
+        with ScriptedModel() as model, Stage(generation, model, stallMs=120_000) as stage:
+            (prompt := home / "prompt").write_text(model.script("wrapped", [say("word " * words)]) + " word" * words)
+            with prompt.open() as stdin:
+                line = ("wrap", "--recover", "--", stage.program, "run")
+                return ours(
+                    home, *line, runs=1, stdin=stdin, stderr=subprocess.DEVNULL, env=stage.env, cwd=stage.project
+                )
+
+    return around
+
+
 GROWING: list[tuple[str, Callable[[Path, int], Cost], int]] = [
     ("replay, sessions", replay, 2000),
-    ("a config, keys", config, 2000),
+    ("replay, keys of the config", configured("replay", "/dev/null"), 2000),
+    ("install, keys of the config", configured("install", "--no-service"), 2000),
     ("classify, parts of a command", classify, 800),
     ("classify --jsonl, lines", classify_lines, 2000),
     ("report, lines", report, 20_000),
@@ -117,13 +136,21 @@ GROWING: list[tuple[str, Callable[[Path, int], Cost], int]] = [
     ("doctor, servers", doctor, 2),
     ("continue on 1.x, steps", resume(1), 5),
     ("continue on 2.x, steps", resume(2), 5),
+    ("wrap on 1.x, words of the prompt and the answer", wrap(1), 20_000),
+    ("wrap on 2.x, words of the prompt and the answer", wrap(2), 20_000),
 ]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         print(f"Start-up. Target: 0.3 s. Baseline, Python alone: {cost([sys.executable, '-c', ''], 7)}")
-        for arguments in (["--help"], ["--version"], ["classify", "cd src && ls"], ["replay", "/dev/null"]):
+        for arguments in (
+            ["--help"],
+            ["--version"],
+            ["classify", "cd src && ls"],
+            ["replay", "/dev/null"],
+            ["uninstall"],
+        ):
             start = ours(Path(folder), *arguments, runs=7)
             check(f"{' '.join(arguments)}: {start}", start.seconds < 0.3)
         print(

@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from .views import LAUNCH
-
 MISSED = "MISSED"
+# A child's peak memory starts from its parent's, so a small process in between starts the command.
+LAUNCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+mib = used.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, mib)
+"""
 
 
 class Cost(NamedTuple):

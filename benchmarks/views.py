@@ -1,7 +1,6 @@
 """`status`, `report` and `emit` on large inputs, each beside a baseline and its target."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,27 +20,11 @@ from keepalive_daemon.outputs.hub import Outputs
 from tests.rig.daemon import command
 from tests.rig.opencode import until
 
+from .measure import check, cost
+from .shapes import name
+
 URL = "http://127.0.0.1:4096"
 LOG_BYTES = 64 << 20
-# A child's peak memory starts from its parent's, so a small process in between starts the command.
-LAUNCH = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-mib = used.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
-print(time.perf_counter() - start, used.ru_utime + used.ru_stime, mib)
-"""
-
-
-def measure(arguments: list[str], runs: int = 1) -> str:
-    answers = [subprocess.check_output([sys.executable, "-c", LAUNCH, *arguments]) for _ in range(runs)]
-    seconds, cpu, mib = sorted([float(word) for word in answer.split()] for answer in answers)[runs // 2]
-    return f"{seconds:.2f} s ({cpu:.2f} s CPU, {mib:.0f} MiB)"
-
-
-def name(number: int) -> str:
-    return f"ses_{number:026}"
 
 
 def ordinary(number: int) -> Iterator[Beat]:
@@ -77,13 +60,14 @@ def report(log: Path) -> None:
                 if stream.tell() >= LOG_BYTES:
                     break
         bare = [sys.executable, "-c", "import json,sys\nfor line in open(sys.argv[1]): json.loads(line)", str(log)]
-        drawn, as_json = (measure([*command(), "report", *flags]) for flags in ([], ["--json"]))
-        print(f"  {kind}: {drawn}; --json {as_json}; baseline {measure(bare)}")
+        drawn, as_json = (cost([*command(), "report", *flags], 1) for flags in ([], ["--json"]))
+        met = all(each.seconds <= 3 and each.mib <= 100 for each in (drawn, as_json))
+        check(f"{kind}: {drawn}; --json {as_json}; baseline {cost(bare, 1)}", met)
     log.unlink()
 
 
 def status() -> None:
-    print(f"status. Target: 0.4 s at 1,000 sessions. Baseline, --help: {measure([*command(), '--help'], 5)}")
+    print(f"status. Target: 0.4 s for each 1,000 sessions. Baseline, --help: {cost([*command(), '--help'], 5)}")
     for size in (10, 1000, 10_000):
         sessions = [
             SessionStatus(name(n), name(n - n % 4) if n % 4 else None, f"Überarbeite 模块 {n}", "model", "no tool",
@@ -94,7 +78,8 @@ def status() -> None:
         with start_blocking_portal() as portal:
             serving = portal.start_task_soon(control.Control(lambda view=view: view, lambda *_: True).serve)
             until(control_client.statuses, 10)
-            print(f"  {size:,} sessions: {measure([*command(), 'status'], 5)}")
+            took = cost([*command(), "status"], 5)
+            check(f"{size:,} sessions: {took}", took.seconds <= 0.4 * max(1, size / 1000))
             serving.cancel()
 
 
