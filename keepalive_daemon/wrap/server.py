@@ -2,11 +2,11 @@
 
 import socket
 import subprocess
-import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import anyio
+import anyio.to_thread
 from anyio.abc import Process
 
 from ..errors import UserError
@@ -53,8 +53,7 @@ async def _one_try(children: Children, launch: Launch, port: int, env: dict[str,
         assert server.stdout
         async for chunk in server.stdout:
             if launch.prints_logs:
-                sys.stderr.buffer.write(chunk)
-                sys.stderr.flush()
+                await anyio.to_thread.run_sync(_pass_on, chunk)
             said[:] = said[-400:] + chunk
             if READY in said:
                 ready.set()
@@ -71,6 +70,12 @@ async def _one_try(children: Children, launch: Launch, port: int, env: dict[str,
             raise NotStarted(f"OpenCode's server did not start: {said[-400:].decode(errors='replace').strip()}")
         yield server
         group.cancel_scope.cancel()
+
+
+def _pass_on(logs: bytes) -> None:
+    """Logs that cannot be written must not end the run."""
+    with suppress(OSError), open(2, "wb", closefd=False) as stderr:
+        stderr.write(logs)
 
 
 async def _accepts(port: int) -> bool:

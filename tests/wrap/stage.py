@@ -45,8 +45,8 @@ class Stage:
         file.parent.mkdir(exist_ok=True)
         file.write_text(json.dumps({"stallMs": 2000} | options))
 
-    def start(self, *arguments):
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    def start(self, *arguments, **streams):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE) | streams
         return subprocess.Popen([*command(), *arguments], env=self.env, cwd=self.project, text=True, **pipes)
 
     def cli(self, *arguments, stdin=""):

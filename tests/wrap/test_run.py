@@ -1,7 +1,9 @@
 """A wrapped `opencode run`, on both real generations."""
 
 import json
+import select
 import signal
+import sys
 
 import pytest
 
@@ -65,3 +67,13 @@ def test_wraps_run_side_by_side_and_no_signal_leaves_a_process(stage):
         wrap.send_signal(number)
     assert [wrap.wait(PATIENCE) for wrap in wraps.values()] == [128 + signal.SIGTERM, -signal.SIGKILL]
     until(lambda: not stage.processes(), 20, "the end of all processes")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_logs_that_cannot_be_written_do_not_end_the_run(stage):
+    prompt = stage.model.script("run", [say("The answer.")])
+    with open("/dev/full", "w") as full:
+        wrap = stage.start("wrap", "--", stage.program, "run", "--print-logs", prompt, stderr=full)
+    wrap.stdin.close()
+    assert select.select([wrap.stdout], [], [], PATIENCE)[0]
+    assert wrap.stdout.readline() == "The answer.\n"  # OpenCode's own client then fails or hangs, also without wrap
