@@ -38,13 +38,14 @@ class Server:
                     self.streams.append(writer)
                     self.send(self.shape.event("server.connected"))
                     continue
-                body = encode(self._answer(url.path, int(parse_qs(url.query).get("limit", ["0"])[0])))
-                writer.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body))
+                answer = self.answer(url.path, int(parse_qs(url.query).get("limit", ["0"])[0]))
+                status, body = b"404 Not Found" if answer is None else b"200 OK", encode(answer)
+                writer.write(b"HTTP/1.1 %s\r\ncontent-length: %d\r\n\r\n%s" % (status, len(body), body))
         if writer in self.streams:
             self.streams.remove(writer)
         writer.close()
 
-    def _answer(self, path: str, limit: int) -> object:
+    def answer(self, path: str, limit: int) -> object:
         shape = self.shape
         match shape.generation, *path.split("/")[1:]:
             case 1, "global", "health":

@@ -37,7 +37,7 @@ class Player:
     def play(self, unix_ms: float, event: Any, raw: bytes) -> None:
         core = self._core
         if self._now is None:
-            core.start(Traits())
+            core.start(Traits(can_be_asked=False))
             self._now = unix_ms
         if unix_ms + self._shift < self._now:
             self._shift = self._now - unix_ms

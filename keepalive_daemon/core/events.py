@@ -152,3 +152,5 @@ class Traits(Struct, frozen=True):
     kind: Literal["serve", "tui", "service"] = "serve"
     # Subagents can run on while their parent is aborted or idle, and their end wakes it.
     detached_children: bool = False
+    # False for a recording, which cannot tell how much a command has printed.
+    can_be_asked: bool = True

@@ -53,7 +53,7 @@ class Resync:
             self._restore(view, now, too_old=False)
 
     def not_found(self, session: Session, asked_at: float, now: float) -> None:
-        """A run that a probe did not confirm either is gone, though no event has said so."""
+        """The run is gone, though no event has said so. One that was never in doubt gets its budget first."""
         run = session.run
         if run and run.distrusted and run.no_probe_before and run.quiet_since <= asked_at and not session.plan:
             self._lose(session, now)

@@ -1,10 +1,12 @@
 """When a silent session needs a look, and what the server's answer proves."""
 
+from collections.abc import Mapping
+
 from ..text import duration
 from .budgets import Budget, Budgets
 from .decisions import Reading
 from .findings import STALL, WAIT, Finding
-from .run import Run
+from .run import Run, Tool
 from .sessions import Session
 
 # A command whose output causes no events is looked at soon after it starts, then a few times per budget.
@@ -19,7 +21,7 @@ class Stalls:
 
     def deadline(self, session: Session, run: Run, now: float) -> float | None:
         budget = self._budgets.of(session, run, now)
-        if not shells(run):
+        if not (shells(run) and self._budgets.traits.can_be_asked):
             run.sample_at = None
         elif run.sample_at is None:
             run.sample_at = now + min(FIRST_SAMPLE_MS, _sample_period(budget) / SAMPLES)
@@ -31,11 +33,9 @@ class Stalls:
         return min((time for time in times if time is not None), default=None)
 
     def read(self, session: Session, run: Run, reading: Reading, now: float) -> Finding | None:
-        moved = False
-        for tool in run.tools.values():
-            if tool.shell and (size := reading.output_sizes.get(tool.shell, 0)) > tool.output_size:
-                tool.output_size, moved = size, True
-        if moved:
+        if printing := have_printed(run, reading.output_sizes):
+            for tool, size in printing:
+                tool.output_size = size
             run.progress(now)
             session.incidents.pop(STALL, None)
             session.incidents.pop(WAIT, None)
@@ -56,6 +56,12 @@ class Stalls:
 
 def shells(run: Run) -> tuple[str, ...]:
     return tuple(tool.shell for tool in run.tools.values() if tool.shell)
+
+
+def have_printed(run: Run, sizes: Mapping[str, int]) -> list[tuple[Tool, int]]:
+    """The commands whose output has grown, each with its new size."""
+    tools = run.tools.values()
+    return [(tool, size) for tool in tools if tool.shell and (size := sizes.get(tool.shell, 0)) > tool.output_size]
 
 
 def _sample_period(budget: Budget) -> float:

@@ -52,7 +52,7 @@ class Control:
                 self._path.unlink()
 
     def mend(self) -> None:
-        """Makes the socket again if it was deleted."""
+        """Makes the socket again if it was deleted or moved."""
         if self._serving and not os.path.exists(self._path):
             self._serving.cancel()
 

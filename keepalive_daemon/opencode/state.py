@@ -85,12 +85,25 @@ def in_parts(adapter: Adapter, probe: Probe) -> list[Probe]:
     return [Probe(suspects) for suspects in parts.values()]
 
 
-async def read(adapter: Adapter, probe: Probe) -> Reading:
+async def is_gone(adapter: Adapter, session: str, directory: str | None) -> bool:
+    """The server does not find it, and yet says what it runs, which is not this session."""
+    try:
+        await adapter.about(session)
+    except ServerError as error:
+        return error.status == 404 and session not in await adapter.statuses([directory])
+    return False
+
+
+async def output_sizes(adapter: Adapter, suspects: Iterable[Suspect]) -> dict[str, int]:
     async def size(shell: tuple[str, str | None]) -> tuple[str, int]:
         return shell[0], await adapter.output_size(*shell)
 
-    shells = [(shell, suspect.directory) for suspect in probe.suspects for shell in suspect.shells]
-    sizes = dict(await _each(size, shells)) if shells else {}
+    shells = [(shell, suspect.directory) for suspect in suspects for shell in suspect.shells]
+    return dict(await _each(size, shells)) if shells else {}
+
+
+async def read(adapter: Adapter, probe: Probe) -> Reading:
+    sizes = await output_sizes(adapter, probe.suspects)
     statuses = await adapter.statuses({suspect.directory for suspect in probe.suspects})
     return Reading(set(statuses), {session for session, at in statuses.items() if at}, sizes)
 

@@ -98,7 +98,7 @@ class Journal:
             self._close_file()
 
     def mend(self) -> bool:
-        """Makes its files again if they were deleted. False if another daemon has taken the lock meanwhile."""
+        """Makes its files again if they were deleted or moved. False if another daemon has taken the lock meanwhile."""
         if held := self._holds_lock():
             self.flush(afresh=self._descriptor is None and self._failed_at is None)
         return held
@@ -115,9 +115,9 @@ class Journal:
         self._release()
 
     def _holds_lock(self) -> bool:
-        if self._descriptor is not None and not os.fstat(self._descriptor).st_nlink:
+        if self._descriptor is not None and not _is_at(self._descriptor, self._file):
             self._close_file()
-        if self._lock is not None and not os.fstat(self._lock).st_nlink:
+        if self._lock is not None and not _is_at(self._lock, self._file.with_suffix(".lock")):
             with suppress(OSError, UserError):  # then nobody else can take it either
                 paths.private_dir(FOLDER)
                 lock = _lock(self._file)
@@ -185,12 +185,19 @@ def _write(descriptor: int, data: bytes) -> None:
         data = data[os.write(descriptor, data) :]
 
 
+def _is_at(descriptor: int, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
+    except OSError:
+        return False
+
+
 def _lock(file: Path) -> int | None:
     path = file.with_suffix(".lock")
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    with suppress(BlockingIOError, FileNotFoundError):
+    with suppress(BlockingIOError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.path.samestat(os.fstat(descriptor), path.stat()):  # a sweep may have removed it meanwhile
+        if _is_at(descriptor, path):  # a sweep may have removed it meanwhile
             return descriptor
     os.close(descriptor)
     return None

@@ -19,5 +19,8 @@ class Link(Protocol):
     async def catch_up(self) -> None:
         """Returns once every event that has arrived is in the core."""
 
+    def check_charge(self) -> None:
+        """Stops the core from acting if another daemon has taken over."""
+
     def dispatch(self) -> None:
         """Acts on the core's new decisions."""

@@ -5,12 +5,15 @@ from collections.abc import Callable
 import anyio
 
 from ..config import Config
+from ..core.decisions import Suspect
 from ..core.events import Described
-from ..core.findings import Plan, Result
+from ..core.findings import STALL, Plan, Result
+from ..core.sessions import Session
+from ..core.stalls import have_printed, shells
 from ..core.streams import Streams
 from ..opencode.adapter import Adapter
 from ..opencode.client import PARALLEL_JOBS, ServerError
-from ..opencode.state import look
+from ..opencode.state import look, output_sizes
 from ..opencode.transcript import Tail
 from . import notes
 from .journal import Journal
@@ -72,11 +75,20 @@ class Recoverer:
         if refusal := await self._refusal(adapter, plan, about, parent):
             return Result("declined", refusal)
         view, tail = await look(adapter, about)
+        if await self._prints_again(adapter, plan, session):
+            return Result("stale")  # the next probe takes it for progress
         await self._link.catch_up()
         if plan.finding.stalled_for_ms is not None and self._link.now() - asked_at > LATE_MS:
             self._core.restart_budgets(self._link.now())
             return Result("stale")
         return objection(plan, session.run, view, tail) or (about, parent, tail)
+
+    async def _prints_again(self, adapter: Adapter, plan: Plan, session: Session) -> bool:
+        """Output that causes no events may have come while the plan waited for its turn."""
+        if not (run := session.run) or plan.finding.key != STALL:
+            return False
+        sizes = await output_sizes(adapter, [Suspect(session.id, session.directory, shells(run))])
+        return bool(have_printed(run, sizes))
 
     async def _parent(self, adapter: Adapter, about: Described) -> Described | None:
         known = self._core.sessions.by_id.get(about.parent or "")
@@ -97,6 +109,7 @@ class Recoverer:
         return None
 
     def _begin(self, plan: Plan) -> bool:
+        self._link.check_charge()
         begun = self._core.begin(plan, self._link.now())
         self._link.dispatch()
         return begun

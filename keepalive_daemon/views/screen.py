@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
+from ..errors import UserError
 from ..text import printable
 
 Style = Literal["bold", "dim", "red", "green", "yellow"]
@@ -60,7 +61,14 @@ class Screen(NamedTuple):
 def show(rows: Iterable[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    print("\n".join(rows), flush=True)
+    text = "\n".join(rows)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        raise  # the reader has seen enough, and the command line ends quietly
+    except OSError as error:
+        sys.stdout = None  # it would fail a second time at exit
+        raise UserError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def watch(draw: Callable[[], Iterable[str]], *, in_place: bool) -> None:

@@ -68,6 +68,10 @@ class Driver:
             self.core.adopt(plan, self.now())
             self.spawn(self._carry_out, plan)
 
+    def check_charge(self) -> None:
+        if self.journal and not self.journal.mend():
+            self.step_down()
+
     def step_down(self) -> None:
         """Leaves it to another daemon to act on the server."""
         if self.journal:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import anyio
@@ -63,15 +64,23 @@ class Questions:
             return Reading(set())
 
     async def _look_up(self, session: str) -> None:
-        driver = self._driver
         try:
             async with self._looking:
-                asked_at = driver.now()
-                view = await state.Survey(driver.adapter(), self._whole_trees).one(session)
-                await driver.catch_up()
-            self._core.looked_up(view, asked_at, driver.now())
-        except ServerError as error:  # the recheck before any action asks again
-            if error.status == 404:
-                self._core.not_found(session, asked_at, driver.now())
+                with suppress(ServerError):  # the recheck before any action asks again
+                    await self._ask_about(session)
         finally:
             self._lookups.discard(session)
+
+    async def _ask_about(self, session: str) -> None:
+        driver = self._driver
+        adapter, asked_at = driver.adapter(), driver.now()
+        try:
+            view = await state.Survey(adapter, self._whole_trees).one(session)
+        except ServerError as error:
+            busy = self._core.sessions.busy.get(session)
+            if busy and error.status == 404 and await state.is_gone(adapter, session, busy.directory):
+                await driver.catch_up()
+                self._core.not_found(session, asked_at, driver.now())
+        else:
+            await driver.catch_up()
+            self._core.looked_up(view, asked_at, driver.now())

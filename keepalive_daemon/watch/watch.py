@@ -25,6 +25,7 @@ from .driver import Driver
 
 FIRST_PAUSE_S = 0.05
 LONGEST_PAUSE_S = 3.0
+TROUBLE_MS = 60_000
 KIND = "kind"
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ class Watch:
         self._version: str | None = None
         self._kind: Kind = "serve"
         self._problem: str | None = None
+        self._last_trouble = "", float("-inf")
         self._said: set[str] = set()
         # Another daemon acts on this server, so it is for that one to call a person.
         self._second = False
@@ -104,7 +106,7 @@ class Watch:
             connected=self.core.watching,
             acting=self.core.policy.acting,
             paused=self.core.policy.all_paused,
-            problem=NOT_UNDERSTOOD if lost and self.core.watching else self._problem,
+            problem=NOT_UNDERSTOOD if lost and self.core.watching else self._problem or self._trouble,
             sessions=sessions,
         )
 
@@ -120,6 +122,7 @@ class Watch:
     async def _stay(self) -> None:
         pause, lost_at = FIRST_PAUSE_S, clock.now()
         while True:
+            self._context.each_tick()
             self._poked = anyio.Event()
             began, self._connection, gone = clock.now(), None, False
             try:
@@ -131,7 +134,7 @@ class Watch:
             except* UserError as errors:
                 self._failed(first(errors))
             except* Exception as errors:
-                self._failed(self._own_trouble(first(errors)))
+                self._troubled(first(errors))
             if self._connection and self._connection.was_ready:
                 lost_at = clock.now()
                 pause = FIRST_PAUSE_S if lost_at - began > 1000 else pause
@@ -187,17 +190,26 @@ class Watch:
 
     def _tick(self) -> None:
         self._context.each_tick()
-        if self._driver.journal and not self._driver.journal.mend():
-            self._driver.step_down()
+        self._driver.check_charge()
         if self._claim() and self._connection:
             log.info("the other daemon is gone; this one now acts on %s", self.url)
             self._connection.read_state_again()
 
-    def _own_trouble(self, error: Exception) -> ServerError:
+    def _troubled(self, error: Exception) -> None:
+        """An error of the daemon's own may end each connection, so a new one does not prove that it is over."""
         if isinstance(error, OSError):
-            return ServerError(f"the daemon cannot reach it: {error.strerror or error}")
-        self._driver.fault(error)
-        return ServerError(f"an internal error ({type(error).__name__})")
+            what = f"the daemon cannot watch it: {error.strerror or error}"
+        else:
+            what = f"an internal error ({type(error).__name__})"
+            self._driver.fault(error)
+        if not self._trouble:
+            self._alert(what)
+        self._last_trouble = what, clock.now()
+
+    @property
+    def _trouble(self) -> str | None:
+        what, at = self._last_trouble
+        return what if clock.now() - at < TROUBLE_MS else None
 
     def _failed(self, error: UserError) -> None:
         if self._connection and self._connection.was_ready:
@@ -217,7 +229,10 @@ class Watch:
     def _report(self, problem: str) -> None:
         if self._problem is None:
             self._problem = problem
-            self._context.emit(self.url, Beat("alert", reason="server", detail=problem, needs_person=True))
+            self._alert(problem)
+
+    def _alert(self, problem: str) -> None:
+        self._context.emit(self.url, Beat("alert", reason="server", detail=problem, needs_person=True))
 
     def _emit(self, url: str, beat: Beat) -> None:
         beat.needs_person &= not self._second

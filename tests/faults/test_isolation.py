@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 import signal
+import subprocess
 import sys
 import time
 
@@ -11,7 +12,9 @@ import pytest
 from msgspec import Raw
 
 from benchmarks.shapes import DIRECTORY, V1
+from benchmarks.simulated import Server
 from keepalive_daemon import paths
+from tests.rig.daemon import command
 from tests.rig.opencode import until
 
 
@@ -39,13 +42,16 @@ def test_running_out_of_descriptors_is_outlived(stage):
     stage.run(server, "ses_1")
     daemon.awaits(trigger="stall", sessionID="ses_1")
     assert daemon.process.poll() is None
+    assert len([beat for beat in daemon.heartbeats(needsPerson=True) if "Too many open files" in beat["detail"]]) == 1
 
 
-def test_a_deleted_state_directory_is_made_again_with_all_that_it_held(stage):
+@pytest.mark.parametrize("fate", ["deleted", "moved"])
+def test_a_lost_state_directory_is_made_again_with_all_that_it_held(stage, fate):
     daemon = stage.watch(stage.serve(), "--recover")
     assert daemon.cli("pause").returncode == 0
     paths.state_dir().rename(gone := paths.state_dir("gone"))
-    shutil.rmtree(gone)
+    if fate == "deleted":
+        shutil.rmtree(gone)
     until(lambda: daemon.cli("status").returncode == 0 and daemon.heartbeats(), 20, "the control socket's return")
     daemon.kill()
     daemon.start()
@@ -61,3 +67,23 @@ def test_a_daemon_whose_lock_was_deleted_and_taken_only_watches(stage):
     until(lambda: "only watches" in first.output.read_text(), 20)
     until(lambda: first.cli("status", "--json").stdout.count('"acting"') == 2, 20)
     assert first.cli("status", "--json").stdout.replace(" ", "").count('"acting":true') == 1
+
+
+def test_a_run_that_vanishes_without_an_event_is_reported_and_let_go(stage):
+    class Forgetful(Server):
+        def answer(self, path, limit):
+            return None if "ses_lost" in path else super().answer(path, limit)
+
+    daemon = stage.watch(server := stage.serve(kind=Forgetful))
+    stage.send(server, *server.shape.start("ses_lost"))
+    assert daemon.awaits(reason="orphaned")["sessionID"] == "ses_lost"
+    daemon.awaits(trigger="idle", count=len(daemon.heartbeats(trigger="idle")) + 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("name", ["status", "report"])
+def test_a_view_that_cannot_be_written_gets_one_line(stage, name):
+    stage.watch(stage.serve())
+    with open("/dev/full", "w") as full:
+        result = subprocess.run([*command(), name], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.stderr == "opencode-keepalive: Cannot write to standard output: No space left on device.\n"

@@ -8,9 +8,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from benchmarks.shapes import V2
+from keepalive_daemon.config import Config
 from keepalive_daemon.errors import UsageError, UserError
 from keepalive_daemon.outputs.recording import Recorder
-from keepalive_daemon.replay import CROWD
+from keepalive_daemon.replay import CROWD, Player
 from tests.rig.daemon import Daemon, command
 from tests.rig.model import ScriptedModel, hang, say
 from tests.rig.opencode import OpenCode, until
@@ -211,3 +213,15 @@ def test_a_real_recording_replays_to_the_stall_that_the_daemon_saw(tmp_path, gen
     [stall] = [beat for beat in beats if beat["trigger"] == "stall"]
     assert (stall["sessionID"], stall["reason"]) == (run.session, seen["reason"])
     assert stall["unixMs"] - stall["stalledForMs"] == pytest.approx(seen["unixMs"] - seen["stalledForMs"], abs=500)
+
+
+def test_a_recorded_command_that_never_ends_costs_nothing_after_its_alert():
+    shape, beats = V2(), []
+    player, ids = Player(Config(), lambda beat, unix_ms: beats.append(beat)), {"sessionID": "ses_1", "id": "call"}
+    called = shape.event("session.tool.called", input={"command": "make"}, **ids)
+    attached = shape.event("session.tool.progress", metadata={"shellID": "sh_1"}, **ids)
+    for event in (*shape.start("ses_1"), called, attached):
+        player.play(0, event, b"")
+    player.play(3_600_000, shape.event("catalog.updated"), b"")
+    assert [beat.reason for beat in beats if beat.trigger == "alert"] == ["waiting"]
+    assert player._core.sessions.busy["ses_1"].due is None

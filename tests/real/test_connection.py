@@ -190,3 +190,15 @@ def test_a_run_that_died_while_asking_is_only_reported(w, supervise):
     w.opencode.start()
     assert daemon.awaits(reason="orphaned")["needsPerson"]
     run.rests(1, BUDGET)
+
+
+def test_a_run_is_not_given_up_for_gone_while_the_server_lists_it(w, relay, supervise):
+    daemon = supervise(recover=False)
+    run = w.begin([hang()])
+    run.reaches(1)
+    time.sleep(0.5)
+    relay.before = lambda call: 404
+    time.sleep(2 * BUDGET)
+    relay.before = lambda call: None
+    daemon.awaits(trigger="stall", sessionID=run.session)
+    assert daemon.heartbeats(trigger="alert") == []

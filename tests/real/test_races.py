@@ -1,9 +1,13 @@
 """A person, or kill -9, at each step of a recovery."""
 
+import shutil
 import time
+from contextlib import closing
 
 import pytest
 
+from keepalive_daemon import paths
+from keepalive_daemon.recovery.journal import Journal, name_of
 from tests.rig.model import hang, pause, say
 from tests.rig.opencode import until
 from tests.rig.world import FINISH
@@ -158,3 +162,29 @@ def test_a_parent_is_told_once_although_the_daemon_dies_before_the_abort(w, rela
     daemon.start()
     finishes(run, 2)
     assert run.history(1).count("stalled and was stopped") == 1
+
+
+def test_a_command_that_prints_again_during_the_recheck_is_left_alone(w, relay, supervise):
+    daemon, pipe = supervise(), w.pipe()
+    run = w.begin([w.shell(f"cat {pipe}")], FINISH)
+    with pipe.open("w") as writer:
+
+        def stir():
+            print("more", file=writer, flush=True)
+            time.sleep(0.4)
+
+        time.sleep(BUDGET / 2)
+        assert relay.once("before", "GET /message", stir).wait(30)
+        time.sleep(BUDGET / 2)
+    finishes(run, 2)
+    assert (relay.changes, daemon.heartbeats(trigger="stall.recovery")) == ([], [])
+
+
+def test_a_daemon_that_has_lost_its_lock_does_not_act_even_between_ticks(w, relay, supervise):
+    daemon = supervise(intervalMs=600_000)
+    shutil.rmtree(paths.state_dir() / "journal")
+    with closing(Journal.claim(name_of(relay.url))):
+        run = w.begin([], FINISH)
+        daemon.awaits(reason="stopped")
+        run.rests(1, BUDGET)
+    assert relay.changes == []

@@ -37,6 +37,9 @@ class Journal:
             self._disk.clear()
             self._disk.update(self.records)
 
+    def mend(self):
+        return True
+
     async def sync(self):
         self.flush()
         self._daemon.on_call("sync")
