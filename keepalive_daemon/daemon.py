@@ -1,5 +1,6 @@
 """Wiring: the outputs, the proxy, the control channel, and a watch for each server."""
 
+import gc
 import logging
 import os
 import socket
@@ -21,6 +22,7 @@ from .errors import UserError
 from .host import clock
 from .host.control import Control
 from .host.listen import loopback
+from .host.memory import Tidier
 from .opencode import discovery
 from .opencode.passwords import target_of
 from .opencode.target import Target
@@ -64,8 +66,13 @@ class Daemon:
                 opened.callback(recorder.close)
             outputs = Outputs(config, terminal_is_taken=self._terminal_is_taken)
             opened.callback(outputs.close)
-            control = Control(self.status, self._set_paused)
-            context = Context(config, self._streams, outputs.emit, recorder, self._is_running, control.mend)
+            control, tidier = Control(self.status, self._set_paused), Tidier()
+
+            def keep_house() -> None:
+                control.mend()
+                tidier.tidy()
+
+            context = Context(config, self._streams, outputs.emit, recorder, self._is_running, keep_house)
 
             def rewritten(beat: Beat) -> None:
                 outputs.emit(self._server_of(beat.session), beat)
@@ -83,6 +90,7 @@ class Daemon:
                     tasks.start_soon(self._discover, tasks, context)
                 for target in {name_of(each.url): each for each in self._targets or ()}.values():
                     self._watch(tasks, context, target.url, partial(self._named, target))
+                gc.freeze()  # what was imported never dies, so no collection needs to walk it
                 task_status.started()
 
     def status(self) -> DaemonStatus:

@@ -1,6 +1,5 @@
 """The daemon as a process of its own: signals, and what systemd needs to hear."""
 
-import gc
 import signal
 
 import anyio
@@ -13,7 +12,6 @@ async def serve(daemon: Daemon) -> None:
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGCONT) as signals:
         async with anyio.create_task_group() as tasks:
             await tasks.start(daemon.run)
-            gc.freeze()  # what was imported never dies, so no collection needs to walk it
             tasks.start_soon(systemd.feed_watchdog)
             systemd.notify("READY=1")
             async for number in signals:

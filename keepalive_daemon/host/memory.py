@@ -1,0 +1,27 @@
+"""Keeps the process as small as what it holds."""
+
+import ctypes
+import gc
+import time
+
+EVERY_S = 60
+
+
+class Tidier:
+    """Left alone, a daemon that allocates little grows by megabytes an hour.
+
+    Python puts off a full collection until tens of thousands of dead objects have piled up. And each socket read takes
+    a large buffer and shrinks it, which leaves holes in glibc's heap that are too small for the next.
+    """
+
+    def __init__(self) -> None:
+        self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+        self._tidied_at = time.monotonic()
+
+    def tidy(self) -> None:
+        """Does nothing more often than once a minute."""
+        if (now := time.monotonic()) - self._tidied_at >= EVERY_S:
+            self._tidied_at = now
+            gc.collect()
+            if self._trim:
+                self._trim(ctypes.c_size_t(0))

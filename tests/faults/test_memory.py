@@ -1,0 +1,35 @@
+import gc
+import platform
+import weakref
+
+import psutil
+import pytest
+
+from keepalive_daemon.host import memory
+
+
+class Ring:
+    def __init__(self):
+        self.itself = self
+
+
+def test_old_garbage_is_collected_but_only_when_it_is_due(monkeypatch):
+    tidier, ring = memory.Tidier(), Ring()
+    watched = weakref.ref(ring)
+    gc.collect()  # it is old now
+    del ring
+    tidier.tidy()
+    assert watched()
+    monkeypatch.setattr(memory, "EVERY_S", 0)
+    tidier.tidy()
+    assert watched() is None
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc has malloc_trim")
+def test_holes_in_the_heap_are_given_back(monkeypatch):
+    monkeypatch.setattr(memory, "EVERY_S", 0)
+    buffers = [b"x" * (100_000 + number) for number in range(600)]
+    del buffers[::2]
+    before = psutil.Process().memory_info().rss
+    memory.Tidier().tidy()
+    assert before - psutil.Process().memory_info().rss > 20 << 20
