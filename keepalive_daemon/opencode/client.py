@@ -10,11 +10,10 @@ from urllib.parse import quote
 
 import anyio
 import httpx
-import msgspec
 
 from ..errors import UserError
 from .target import Target
-from .wire_json import parse_json
+from .wire_json import parse_as
 
 T = TypeVar("T")
 
@@ -113,6 +112,6 @@ class Client:
         if not response.is_success:
             raise ServerError(f"{what} was answered with status {response.status_code}", response.status_code)
         try:
-            return msgspec.convert(parse_json(raw) if raw else None, shape)
+            return parse_as(raw or b"null", shape)
         except (ValueError, RecursionError) as error:
             raise ServerError(f"the answer to {what} was not understood", response.status_code) from error
