@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -133,13 +134,11 @@ def test_a_command_that_a_person_runs_is_never_aborted(w, relay, supervise):
     run = w.begin(FINISH)
     finishes(run, 1)
     route = f"/session/{run.session}/shell" if w.opencode.generation == 1 else f"/api/session/{run.session}/shell"
-    try:
-        w.opencode.api("POST", route, {"command": f"cat {w.pipe()}", "agent": "build"}, timeout=2 * BUDGET)
-    except TimeoutError:
-        pass
-    else:
-        time.sleep(2 * BUDGET)
-    w.file("pipe").write_text("")
+    pipe = w.pipe()
+    with ThreadPoolExecutor() as pool:  # 1.x ends the command if its caller hangs up
+        pool.submit(w.opencode.api, "POST", route, {"command": f"cat {pipe}", "agent": "build"}, timeout=60)
+        with pipe.open("w"):
+            time.sleep(2 * BUDGET)
     assert relay.changes == []
 
 
