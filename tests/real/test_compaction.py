@@ -8,6 +8,7 @@ from tests.rig.model import finish, hang, pause, say
 from tests.rig.opencode import until
 from tests.rig.world import FINISH
 
+from .conftest import BUDGET
 from .waiting import finishes
 
 pytestmark = pytest.mark.real
@@ -61,4 +62,7 @@ def test_compaction_after_compaction_is_stopped(w, supervise, summaries):
     run = w.begin(script([[pause(0.5), say("More."), finish("tool_calls", prompt_tokens=FULL)]]))
     daemon.awaits(reason="storm", outcome="stopped")
     until(lambda: not run.busy(), 20)
-    assert 2 <= len(asked) <= 3
+    assert daemon.awaits(trigger="alert")["detail"] == "3 compactions and no tool run"
+    assert (so_far := len(asked)) >= 2  # how many more begin before the abort lands depends on the machine's speed
+    run.rests(len(run.requests), BUDGET)
+    assert len(asked) == so_far
