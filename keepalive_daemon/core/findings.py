@@ -69,7 +69,10 @@ class Plan:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """How carrying out a plan went. "stale": the recheck disagreed. "declined": acting would not be safe."""
+    """How carrying out a plan went. "stale": the recheck disagreed. "declined": acting would not be safe.
+
+    "cancelled" is a person's doing; it has a `why` if it may have been ours, and then a person is called.
+    """
 
     kind: Literal["done", "stale", "declined", "cancelled", "unneeded", "error"]
     why: str = ""

@@ -12,7 +12,7 @@ from .attempts import Attempts
 from .beats import Beat
 from .budgets import Budgets
 from .decisions import Decision, Fault, Probe, Reading
-from .findings import Plan, Result
+from .findings import STOPPED, Finding, Plan, Result
 from .incidents import Incidents
 from .lifecycle import Lifecycle
 from .resync import Resync
@@ -198,6 +198,8 @@ class Supervisor:
             self._resync.distrust(session, now)
         elif not session.run and result.kind == "unneeded" and plan.number:
             self._resync.distrust(session, now)  # a run has come and gone, and only the server knows how it ended
+        elif not session.run and result.kind == "cancelled" and result.why:
+            self.incidents.open(session, Finding(STOPPED, "stopped", result.why), now)
         elif plan.action == "steer" and result.kind == "done":
             self._lifecycle.handle(session, ev.Steered(session.id), now)
         members = (self.sessions.by_id.get(member, session) for member in plan.members)

@@ -105,10 +105,10 @@ class Promises:
             match promise.standing(tail, busy, fresh=fresh):
                 case "due":
                     return await self._resume(adapter, plan, tail)
+                case "overtaken" if not busy and tail.ending == "interrupted":
+                    return Result("cancelled", "the abort may have ended a run that had just begun" if fresh else "")
                 case "overtaken":
-                    return Result(
-                        "cancelled" if not busy and tail.ending == "interrupted" else "done" if busy else "unneeded"
-                    )
+                    return Result("done" if busy else "unneeded")
                 case "theirs":
                     return Result("declined", "the session was stopped, by a person or by an abort that came late")
                 case "void":

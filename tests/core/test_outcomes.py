@@ -156,3 +156,17 @@ def test_a_subagents_try_is_judged_by_its_parent():
     assert scene.outcomes == ["started"]
     scene.send(ev.Delta("root", "c"))
     assert scene.outcomes == ["started", "recovered"]
+
+
+def test_an_abort_that_may_have_hit_a_persons_new_run_calls_for_a_person():
+    scene = Scene(recover=True)
+    scene.run()
+    scene.until_plan()
+    plan = scene.begin()
+    scene.end("interrupted")
+    scene.run()
+    scene.send(ev.Delta("root", "Words."))
+    scene.end("interrupted")
+    scene.finish(plan, "cancelled", "the abort may have ended a run that had just begun")
+    scene.wait(60_000)
+    assert (scene.alerts, scene.plans) == ([("stopped", True)], [])
