@@ -1,5 +1,6 @@
 """Where files live. Paths follow XDG on macOS too, as OpenCode's do."""
 
+import os
 from pathlib import Path
 
 from platformdirs.unix import Unix
@@ -15,6 +16,14 @@ def config_dir(app: str | None = NAME) -> Path:
 
 def state_dir(app: str | None = NAME) -> Path:
     return Path(Unix(app).user_state_dir)
+
+
+def is_at(descriptor: int, path: Path) -> bool:
+    """False once the open file has been deleted, moved or replaced."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(path))
+    except OSError:
+        return False
 
 
 def private_dir(*names: str) -> Path:

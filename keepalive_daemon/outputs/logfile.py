@@ -33,7 +33,7 @@ class LogFile(Sink):
         self._file = self._open()
 
     def write(self, data: bytes) -> int:
-        if not self._is_at_path():
+        if not paths.is_at(self._file, self._path):
             replaced, self._file = self._file, self._open()
             os.close(replaced)
         if not stat.S_ISREG(os.fstat(self._file).st_mode):
@@ -63,12 +63,6 @@ class LogFile(Sink):
                 self._path.parent.chmod(0o700)
                 os.fchmod(file, 0o600)
         return file
-
-    def _is_at_path(self) -> bool:
-        try:
-            return os.path.samestat(os.stat(self._path), os.fstat(self._file))
-        except FileNotFoundError:
-            return False
 
     def _append(self, data: bytes) -> int:
         written = 0

@@ -68,9 +68,9 @@ class Journal:
         return journal
 
     def set(self, key: str, value: object) -> None:
-        """Takes effect on disk with the next `flush`."""
+        """Takes effect on disk with the next `flush`. The value is not copied, so set it again after each change."""
         if value is not None:
-            self.records[key] = value = msgspec.to_builtins(value)
+            self.records[key] = value
         elif self.records.pop(key, None) is None:
             return
         self._unwritten.append(_line([key, value]))
@@ -80,10 +80,33 @@ class Journal:
 
         `afresh` also rids the file of what has been forgotten.
         """
+        due = bool(self._unwritten) if self._failed_at is None else time.monotonic() - self._failed_at >= RETRY_S
+        if (due or afresh) and self._holds_lock():
+            self._save(afresh)
+        self._unwritten.clear()
+
+    def mend(self) -> bool:
+        """As `flush`, but a file that was deleted or could not be written is made again at once.
+
+        False if another daemon has taken the lock meanwhile.
+        """
+        if (held := self._holds_lock()) and (self._unwritten or self._descriptor is None):
+            self._save(afresh=False)
+        return held
+
+    async def sync(self) -> None:
+        """Survives a power cut too."""
+        self.mend()
+        if self._descriptor is not None:
+            with suppress(OSError):
+                await anyio.to_thread.run_sync(os.fsync, self._descriptor)
+
+    def close(self) -> None:
+        self.mend()
+        self._release()
+
+    def _save(self, afresh: bool) -> None:
         lines, self._unwritten = self._unwritten, []
-        due = bool(lines) if self._failed_at is None else time.monotonic() - self._failed_at >= RETRY_S
-        if not ((due or afresh) and self._holds_lock()):
-            return
         try:
             if afresh or self._descriptor is None or self._lines > 2 * len(self.records) + SLACK_LINES:
                 self._rewrite()
@@ -97,27 +120,10 @@ class Journal:
             self._failed_at = time.monotonic()
             self._close_file()
 
-    def mend(self) -> bool:
-        """Makes its files again if they were deleted or moved. False if another daemon has taken the lock meanwhile."""
-        if held := self._holds_lock():
-            self.flush(afresh=self._descriptor is None and self._failed_at is None)
-        return held
-
-    async def sync(self) -> None:
-        """Survives a power cut too."""
-        self.flush(afresh=self._failed_at is not None)
-        if self._descriptor is not None:
-            with suppress(OSError):
-                await anyio.to_thread.run_sync(os.fsync, self._descriptor)
-
-    def close(self) -> None:
-        self.flush(afresh=self._failed_at is not None)
-        self._release()
-
     def _holds_lock(self) -> bool:
-        if self._descriptor is not None and not _is_at(self._descriptor, self._file):
+        if self._descriptor is not None and not paths.is_at(self._descriptor, self._file):
             self._close_file()
-        if self._lock is not None and not _is_at(self._lock, self._file.with_suffix(".lock")):
+        if self._lock is not None and not paths.is_at(self._lock, self._file.with_suffix(".lock")):
             with suppress(OSError, UserError):  # then nobody else can take it either
                 paths.private_dir(FOLDER)
                 lock = _lock(self._file)
@@ -140,7 +146,9 @@ class Journal:
         self._close_file()
         draft = self._file.with_suffix(".new")
         self._descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-        _write(self._descriptor, b"".join(map(_line, [{"version": VERSION}, *self.records.items()])))
+        with open(self._descriptor, "wb", closefd=False) as file:
+            file.write(_line({"version": VERSION}))
+            file.writelines(map(_line, self.records.items()))
         os.fsync(self._descriptor)
         draft.replace(self._file)
         self._lines = len(self.records)
@@ -177,7 +185,7 @@ class Journal:
 
 
 def _line(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode() + b"\n"
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode() + b"\n"
 
 
 def _write(descriptor: int, data: bytes) -> None:
@@ -185,19 +193,12 @@ def _write(descriptor: int, data: bytes) -> None:
         data = data[os.write(descriptor, data) :]
 
 
-def _is_at(descriptor: int, path: Path) -> bool:
-    try:
-        return os.path.samestat(os.fstat(descriptor), os.stat(path))
-    except OSError:
-        return False
-
-
 def _lock(file: Path) -> int | None:
     path = file.with_suffix(".lock")
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     with suppress(BlockingIOError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if _is_at(descriptor, path):  # a sweep may have removed it meanwhile
+        if paths.is_at(descriptor, path):  # a sweep may have removed it meanwhile
             return descriptor
     os.close(descriptor)
     return None
