@@ -8,7 +8,7 @@ import typer
 from ..errors import UserError, first
 from ..paths import NAME
 from ..text import printable
-from . import classify, doctor, install, replay, report, resume, run, status, wrap
+from . import classify, doctor, install, replay, report, resume, run, status, stdout, wrap
 
 app = typer.Typer(
     name=NAME,
@@ -58,6 +58,9 @@ def _root(
 
 
 def main() -> None:
+    # httpx treats its own command line as optional, but loads it where it can, with 5 MiB of rich and pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    stdout.check_writes()
     error = None
     try:
         app(prog_name=NAME)

@@ -1,15 +1,15 @@
 """`replay`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..errors import UserError
 from ..paths import NAME
 from ..text import printable
-from . import options
+from . import options, stdout
 
 
 def replay(
@@ -33,13 +33,7 @@ def replay(
     settings = config_file.load(config)
 
     def write(beat: Beat, unix_ms: int) -> None:
-        stdout.write(envelope.line(beat, None, unix_ms, settings))
+        out.write(envelope.line(beat, None, unix_ms, settings))
 
-    try:
-        # Not sys.stdout, which is None if it was closed, and would fail a second time at exit.
-        with open(1, "wb", closefd=False) as stdout:
-            play(file, settings, write, lambda line: print(f"{NAME}: {printable(line)}", file=sys.stderr))
-    except BrokenPipeError:
-        pass  # the reader has seen enough
-    except OSError as error:
-        raise UserError(f"Cannot write to standard output: {error.strerror}.") from error
+    with suppress(BrokenPipeError), stdout.binary() as out:
+        play(file, settings, write, lambda line: print(f"{NAME}: {printable(line)}", file=sys.stderr))

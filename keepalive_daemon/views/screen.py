@@ -1,6 +1,5 @@
 """What the terminal can show. Rows are plain strings, since laying out a rich table takes a millisecond a row."""
 
-import io
 import os
 import shutil
 import sys
@@ -11,7 +10,6 @@ from typing import Literal, NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from ..errors import UserError
 from ..text import printable
 
 Style = Literal["bold", "dim", "red", "green", "yellow"]
@@ -59,16 +57,7 @@ class Screen(NamedTuple):
 
 
 def show(rows: Iterable[str]) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    text = "\n".join(rows)
-    try:
-        print(text, flush=True)
-    except BrokenPipeError:
-        raise  # the reader has seen enough, and the command line ends quietly
-    except OSError as error:
-        sys.stdout = None  # it would fail a second time at exit
-        raise UserError(f"Cannot write to standard output: {error.strerror}.") from error
+    print("\n".join(rows), flush=True)
 
 
 def watch(draw: Callable[[], Iterable[str]], *, in_place: bool) -> None:

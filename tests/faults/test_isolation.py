@@ -71,8 +71,8 @@ def test_a_daemon_whose_lock_was_deleted_and_taken_only_watches(stage):
 
 def test_a_run_that_vanishes_without_an_event_is_reported_and_let_go(stage):
     class Forgetful(Server):
-        def answer(self, path, limit):
-            return None if "ses_lost" in path else super().answer(path, limit)
+        def answer(self, path, query):
+            return None if "ses_lost" in path else super().answer(path, query)
 
     daemon = stage.watch(server := stage.serve(kind=Forgetful))
     stage.send(server, *server.shape.start("ses_lost"))
@@ -81,9 +81,9 @@ def test_a_run_that_vanishes_without_an_event_is_reported_and_let_go(stage):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-@pytest.mark.parametrize("name", ["status", "report"])
-def test_a_view_that_cannot_be_written_gets_one_line(stage, name):
+@pytest.mark.parametrize("name", ["status", "report", "pause", "classify ls", "--version", "--help"])
+def test_output_that_cannot_be_written_gets_one_line(stage, name):
     stage.watch(stage.serve())
     with open("/dev/full", "w") as full:
-        result = subprocess.run([*command(), name], stdout=full, stderr=subprocess.PIPE, text=True)
+        result = subprocess.run([*command(), *name.split()], stdout=full, stderr=subprocess.PIPE, text=True)
     assert result.stderr == "opencode-keepalive: Cannot write to standard output: No space left on device.\n"
