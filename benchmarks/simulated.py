@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from msgspec.json import encode
 
@@ -38,20 +38,22 @@ class Server:
                     self.streams.append(writer)
                     self.send(self.shape.event("server.connected"))
                     continue
-                answer = self.answer(url.path, int(parse_qs(url.query).get("limit", ["0"])[0]))
+                answer = self.answer(url.path, dict(parse_qsl(url.query)))
                 status, body = b"404 Not Found" if answer is None else b"200 OK", encode(answer)
                 writer.write(b"HTTP/1.1 %s\r\ncontent-length: %d\r\n\r\n%s" % (status, len(body), body))
         if writer in self.streams:
             self.streams.remove(writer)
         writer.close()
 
-    def answer(self, path: str, limit: int) -> object:
-        shape = self.shape
+    def answer(self, path: str, query: dict[str, str]) -> object:
+        shape, limit = self.shape, int(query.get("limit", 0))
         match shape.generation, *path.split("/")[1:]:
             case 1, "global", "health":
                 return {"healthy": True, "version": VERSIONS[1]}
             case 1, "experimental", "session":
-                return [shape.about(session) for session in self.busy[:limit]]
+                newest = min(len(self.busy), int(query.get("cursor", len(self.busy) + 1)) - 1)
+                times = range(newest, 0, -1)[:limit]
+                return [shape.about(self.busy[at - 1]) | {"time": {"updated": at}} for at in times]
             case 1, "session", "status":
                 return dict.fromkeys(self.busy, {"type": "busy"})  # noqa: RUF024
             case 1, "session", session:

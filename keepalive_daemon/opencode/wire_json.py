@@ -12,12 +12,19 @@ def parse_json(raw: bytes) -> Any:
     try:
         return msgspec.json.decode(raw)
     except ValueError:
-        return json.loads(raw.decode(errors="replace"))  # msgspec refuses the lone surrogates that OpenCode can send
+        return _leniently(raw)
 
 
 def parse_as(raw: bytes, shape: type[T]) -> T:
-    """Builds only the fields of `shape`. A list of sessions would else leave the process larger each time it grew."""
+    """Builds only the fields of `shape`."""
     try:
         return msgspec.json.decode(raw, type=shape)
+    except msgspec.ValidationError:
+        raise
     except ValueError:
-        return msgspec.convert(parse_json(raw), shape)
+        return msgspec.convert(_leniently(raw), shape)
+
+
+def _leniently(raw: bytes) -> Any:
+    """msgspec refuses the lone surrogates that OpenCode can send."""
+    return json.loads(raw.decode(errors="replace"))

@@ -50,12 +50,14 @@ class V1:
         return [each.described() for each in await self._sessions(start=int(unix_ms), roots="true", limit=PAGE)]
 
     async def active(self, known: Iterable[ev.Described]) -> tuple[Statuses, list[ev.Described]]:
-        start, limit = int(time.time() * 1000) - RECENT_MS, PAGE
-        while len(recent := await self._sessions(start=start, limit=limit)) == limit:
-            limit *= 8  # the cursor is a timestamp, so paging would skip sessions that share one
-        described = [session.described() for session in recent]
+        start, directories = int(time.time() * 1000) - RECENT_MS, {about.directory for about in known}
+        newest = await self._sessions(start=start, limit=PAGE)
+        if len(newest) == PAGE:
+            directories |= await self._directories(start, newest)
+            newest = await self._sessions(start=start, limit=PAGE)  # a session that was updated meanwhile is here now
+        described = [session.described() for session in newest]
         statuses: Statuses = {}
-        for directory in {about.directory for about in (*described, *known)}:
+        for directory in directories | {about.directory for about in described}:
             try:
                 statuses |= await self.statuses([directory])
             except Unreachable:
@@ -135,6 +137,17 @@ class V1:
         if users or not messages or not (parent := messages[-1].info.parentID):
             return messages, users[-1] if users else None
         return messages, await self._get(wire.Message, about, "/message/{}", parent)
+
+    async def _directories(self, start: int, page: list[wire.Session]) -> set[str | None]:
+        """Of this full page of sessions and all that follow it, which are never held at once."""
+        found, limit = {session.directory for session in page}, PAGE
+        while len(page) == limit:
+            # The cursor is a time, and leaves out sessions that share it, so pages overlap in their last millisecond.
+            first, last = page[0].time.updated, page[-1].time.updated
+            limit = 8 * limit if first == last else PAGE
+            page = await self._sessions(start=start, cursor=int(last) + 1, limit=limit)
+            found |= {session.directory for session in page}
+        return found
 
     async def _sessions(self, **query: Any) -> list[wire.Session]:
         return await self._client.get(list[wire.Session], "/experimental/session", **query)
