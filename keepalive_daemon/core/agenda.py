@@ -4,7 +4,7 @@ from .decisions import Decision, Fault, Suspect
 from .incidents import Incidents
 from .orphans import Orphans
 from .sessions import Session, Sessions
-from .stalls import Stalls, shells
+from .stalls import Stalls, suspect
 from .timers import Timers
 
 
@@ -28,7 +28,7 @@ class Agenda:
             try:
                 if (run := session.run) and (due := self._deadline(session, now)) is not None and due <= now:
                     run.probing = True
-                    found.append(Suspect(session.id, session.directory, shells(run)))
+                    found.append(suspect(session, run))
             except Exception:
                 continue  # the review meets the same fault, and reports it
         self.review(now)

@@ -44,18 +44,16 @@ class Resync:
                 self._lose(self._sessions.get(gone), now)
 
     def one(self, view: ev.View, asked_at: float, now: float) -> None:
-        """The view replaces what we know only if no event has overtaken it."""
         for about in (*view.relatives, view.about):
             self._lifecycle.handle(self._sessions.get(about.session), about, now)
         session = self._sessions.get(view.about.session)
-        run, session.root.costs_read = session.run, True
-        if run and run.distrusted and run.quiet_since <= asked_at and not session.plan:
+        session.root.costs_read = True
+        if _still_in_doubt(session, asked_at):
             self._restore(view, now, too_old=False)
 
     def not_found(self, session: Session, asked_at: float, now: float) -> None:
-        """The run is gone, though no event has said so. One that was never in doubt gets its budget first."""
-        run = session.run
-        if run and run.distrusted and run.no_probe_before and run.quiet_since <= asked_at and not session.plan:
+        """The run is gone, though no event has said so. One that was only unreadable gets its budget first."""
+        if (run := _still_in_doubt(session, asked_at)) and run.was_contradicted:
             self._lose(session, now)
 
     def distrust(self, session: Session, now: float) -> None:
@@ -107,6 +105,12 @@ class Resync:
         self._lifecycle.end(session, view.ending, now, may_act=not too_old)
         if not run.doomed and (finding := self._orphans.judge(view, self.traits, too_old)):
             self._incidents.open(session, finding, now)
+
+
+def _still_in_doubt(session: Session, asked_at: float) -> Run | None:
+    """An answer replaces what we know of a run only if no event or plan has overtaken it."""
+    run = session.run
+    return run if run and run.distrusted and run.quiet_since <= asked_at and not session.plan else None
 
 
 def _holds(incident: Incident, before: Run, run: Run) -> bool:

@@ -77,6 +77,11 @@ class Run(Leaf, eq=False):
         return ending(self.step, self.failure)
 
     @property
+    def was_contradicted(self) -> bool:
+        """The server has failed to confirm it, which is what puts its probes off."""
+        return self.no_probe_before > 0
+
+    @property
     def _waits_for_the_model(self) -> bool:
         return not (self.tools or self.dialogs or (self.step and self.step.compaction and not self.step.over))
 

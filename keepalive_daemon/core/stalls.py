@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from ..text import duration
 from .budgets import Budget, Budgets
-from .decisions import Reading
+from .decisions import Reading, Suspect
 from .findings import STALL, WAIT, Finding
 from .run import Run, Tool
 from .sessions import Session
@@ -21,7 +21,7 @@ class Stalls:
 
     def deadline(self, session: Session, run: Run, now: float) -> float | None:
         budget = self._budgets.of(session, run, now)
-        if not (shells(run) and self._budgets.traits.can_be_asked):
+        if not (_shells(run) and self._budgets.traits.can_be_asked):
             run.sample_at = None
         elif run.sample_at is None:
             run.sample_at = now + min(FIRST_SAMPLE_MS, _sample_period(budget) / SAMPLES)
@@ -54,7 +54,11 @@ class Stalls:
         return None
 
 
-def shells(run: Run) -> tuple[str, ...]:
+def suspect(session: Session, run: Run) -> Suspect:
+    return Suspect(session.id, session.directory, _shells(run))
+
+
+def _shells(run: Run) -> tuple[str, ...]:
     return tuple(tool.shell for tool in run.tools.values() if tool.shell)
 
 

@@ -1,7 +1,7 @@
 """Follows a server's event stream: cheaply while it is busy, and without trusting a connection that has gone quiet."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from math import ceil
 
 import anyio
@@ -68,7 +68,7 @@ class Feed:
             self._hurried -= 1
 
     async def catch_up(self) -> None:
-        with self.hurry():
+        with self.hurry() if self._stream.has_unread or not self._stream.reads_in_batches else nullcontext():
             while self._stream.has_unread:
                 await anyio.sleep(0.001)
             for _ in range(3):  # bytes that the loop has taken off the socket need a turn to reach the reader

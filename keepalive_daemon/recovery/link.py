@@ -19,6 +19,9 @@ class Link(Protocol):
     async def catch_up(self) -> None:
         """Returns once every event that has arrived is in the core."""
 
+    async def changed(self) -> None:
+        """Returns after the core's next change."""
+
     def check_charge(self) -> None:
         """Stops the core from acting if another daemon has taken over."""
 

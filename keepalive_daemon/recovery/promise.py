@@ -18,6 +18,7 @@ from .link import Link
 from .resume import restore, resume
 
 LONGEST_PAUSE_S = 5
+NOT_IDLE = "the session did not become idle after the abort"
 
 
 class Promises:
@@ -114,7 +115,7 @@ class Promises:
                 case "void":
                     return Result("error", "the abort did not reach the server")
             if self._link.now() >= give_up_at:
-                raise ServerError("the session did not become idle after the abort")
+                raise ServerError(NOT_IDLE)
             await anyio.sleep(pause := min(2 * pause, 0.25))
 
     async def _resume(self, adapter: Adapter, plan: Plan, tail: Tail) -> Result:

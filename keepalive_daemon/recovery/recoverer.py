@@ -5,11 +5,10 @@ from collections.abc import Callable
 import anyio
 
 from ..config import Config
-from ..core.decisions import Suspect
 from ..core.events import Described
 from ..core.findings import STALL, Plan, Result
 from ..core.sessions import Session
-from ..core.stalls import have_printed, shells
+from ..core.stalls import have_printed, suspect
 from ..core.streams import Streams
 from ..opencode.adapter import Adapter
 from ..opencode.client import PARALLEL_JOBS, ServerError
@@ -18,7 +17,7 @@ from ..opencode.transcript import Tail
 from . import notes
 from .journal import Journal
 from .link import Link
-from .promise import Promises
+from .promise import NOT_IDLE, Promises
 from .recheck import objection
 
 LATE_MS = 1000
@@ -87,7 +86,7 @@ class Recoverer:
         """Output that causes no events may have come while the plan waited for its turn."""
         if not (run := session.run) or plan.finding.key != STALL:
             return False
-        sizes = await output_sizes(adapter, [Suspect(session.id, session.directory, shells(run))])
+        sizes = await output_sizes(adapter, [suspect(session, run)])
         return bool(have_printed(run, sizes))
 
     async def _parent(self, adapter: Adapter, about: Described) -> Described | None:
@@ -128,8 +127,7 @@ class Recoverer:
         if plan.members:
             await adapter.abort(about)  # the end of a detached subagent wakes its parent
         with anyio.move_on_after(self._config.abort_wait_ms / 1000):
-            pause = 0.005
             while run and self._core.sessions.get(plan.session).run is run:
-                await anyio.sleep(pause := min(2 * pause, 0.25))
+                await self._link.changed()
             return
-        raise ServerError("the session did not become idle after the abort")
+        raise ServerError(NOT_IDLE)

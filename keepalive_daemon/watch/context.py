@@ -17,5 +17,5 @@ class Context:
     recorder: Recorder | None
     # Whether any watched server is running this session.
     is_running: Callable[[str], bool]
-    # Called at each tick and each try to connect, so that the daemon's housekeeping takes no wake-up of its own.
+    # Called at ticks and at each try to connect, so that the daemon's housekeeping takes no wake-up of its own.
     each_tick: Callable[[], None]

@@ -54,7 +54,6 @@ class Driver:
             await self.live[1].catch_up()
 
     async def changed(self) -> None:
-        """Returns after the core's next change."""
         self._changed = self._changed or anyio.Event()
         await self._changed.wait()
 

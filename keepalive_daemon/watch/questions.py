@@ -1,29 +1,43 @@
 """Puts the core's questions to the server, and brings back the answers."""
 
-from __future__ import annotations
-
-from contextlib import suppress
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, suppress
+from typing import Any, Protocol
 
 import anyio
 
 from ..core.decisions import Probe, Reading
 from ..opencode import state
 from ..opencode.client import PARALLEL_JOBS, ServerError, Unreachable
+from ..recovery.link import Link
 from ..recovery.recoverer import LATE_MS
 
-if TYPE_CHECKING:
-    from .driver import Driver
+# An answer lists every busy session, so for this long it also confirms the others as they fall due.
+FRESH_MS = 250
+
+
+class Asker(Link, Protocol):
+    def spawn(self, job: Callable[[Any], Awaitable[None]], subject: object) -> None:
+        """Runs the job in the background, and dispatches when it ends."""
+
+    def hurry(self) -> AbstractContextManager[None]:
+        """Meanwhile, events are read as they come."""
+
+    def fault(self, error: Exception) -> None:
+        """Logs a bug of ours."""
 
 
 class Questions:
-    def __init__(self, driver: Driver, *, whole_trees: bool) -> None:
-        self._driver = driver
-        self._core = driver.core
+    def __init__(self, link: Asker, *, whole_trees: bool) -> None:
+        self._link = link
+        self._core = link.core
         self._whole_trees = whole_trees
         # One probe at a time: sessions that fall due meanwhile join the next.
         self._probing = anyio.Lock(fast_acquire=True)
         self._next_probe: Probe | None = None
+        # The sessions that the latest answer can still confirm, each once.
+        self._vouched: set[str] = set()
+        self._vouched_until = float("-inf")
         self._looking = anyio.Semaphore(PARALLEL_JOBS, fast_acquire=True)
         self._lookups: set[str] = set()
 
@@ -32,36 +46,51 @@ class Questions:
             self._next_probe.suspects.extend(probe.suspects)
         else:
             self._next_probe = probe
-            self._driver.spawn(self._probe, probe)
+            self._link.spawn(self._probe, probe)
 
     def look_up(self, session: str) -> None:
         if session not in self._lookups:
             self._lookups.add(session)
-            self._driver.spawn(self._look_up, session)
+            self._link.spawn(self._look_up, session)
 
     async def _probe(self, probe: Probe) -> None:
-        driver = self._driver
+        link, parts = self._link, [probe]
         async with self._probing:
             self._next_probe = None
-            for part in state.in_parts(driver.live[0], probe) if driver.live else [probe]:
-                asked_at = driver.now()
+            with suppress(Unreachable):
+                parts = state.in_parts(link.adapter(), probe)
+            for part in parts:
+                asked_at = link.now()
                 reading = await self._read(part)
-                self._core.probed(part, reading if driver.now() - asked_at <= LATE_MS else None, driver.now())
-                driver.dispatch()
+                self._core.probed(part, reading if link.now() - asked_at <= LATE_MS else None, link.now())
+                if part is not parts[-1]:
+                    link.dispatch()
 
     async def _read(self, probe: Probe) -> Reading | None:
         """A question that fails on a server that answers confirms nothing, and casts no doubt on other sessions."""
         try:
-            with self._driver.hurry():
-                reading = await state.read(self._driver.adapter(), probe)
-                await self._driver.catch_up()
-                return reading
+            reading = await self._answer(probe)
+            await self._link.catch_up()
         except Unreachable:
             return None
         except Exception as error:
             if not isinstance(error, ServerError):
-                self._driver.fault(error)
+                self._link.fault(error)
             return Reading(set())
+        return reading
+
+    async def _answer(self, probe: Probe) -> Reading:
+        adapter, now = self._link.adapter(), self._link.now()
+        sessions = {suspect.session for suspect in probe.suspects}
+        if now <= self._vouched_until and sessions <= self._vouched and not any(each.shells for each in probe.suspects):
+            reading = Reading(sessions)
+        else:
+            self._vouched.clear()
+            with self._link.hurry():
+                reading = await state.read(adapter, probe)
+            self._vouched, self._vouched_until = reading.busy - reading.retrying, now + FRESH_MS
+        self._vouched -= sessions
+        return reading
 
     async def _look_up(self, session: str) -> None:
         try:
@@ -72,15 +101,15 @@ class Questions:
             self._lookups.discard(session)
 
     async def _ask_about(self, session: str) -> None:
-        driver = self._driver
-        adapter, asked_at = driver.adapter(), driver.now()
+        link = self._link
+        adapter, asked_at = link.adapter(), link.now()
         try:
             view = await state.Survey(adapter, self._whole_trees).one(session)
         except ServerError as error:
             busy = self._core.sessions.busy.get(session)
             if busy and error.status == 404 and await state.is_gone(adapter, session, busy.directory):
-                await driver.catch_up()
-                self._core.not_found(session, asked_at, driver.now())
+                await link.catch_up()
+                self._core.not_found(session, asked_at, link.now())
         else:
-            await driver.catch_up()
-            self._core.looked_up(view, asked_at, driver.now())
+            await link.catch_up()
+            self._core.looked_up(view, asked_at, link.now())

@@ -26,6 +26,7 @@ from .driver import Driver
 FIRST_PAUSE_S = 0.05
 LONGEST_PAUSE_S = 3.0
 TROUBLE_MS = 60_000
+UPKEEP_MS = 1000
 KIND = "kind"
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,7 @@ class Watch:
         self._kind: Kind = "serve"
         self._problem: str | None = None
         self._last_trouble = "", float("-inf")
+        self._upkeep_at = float("-inf")
         self._said: set[str] = set()
         # Another daemon acts on this server, so it is for that one to call a person.
         self._second = False
@@ -189,6 +191,9 @@ class Watch:
         return True
 
     def _tick(self) -> None:
+        if (now := clock.now()) < self._upkeep_at:
+            return  # it looks at files, and ticks come fast when many sessions fall due
+        self._upkeep_at = now + UPKEEP_MS
         self._context.each_tick()
         self._driver.check_charge()
         if self._claim() and self._connection:
