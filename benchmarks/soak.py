@@ -2,7 +2,7 @@
 
     python -m benchmarks.soak [MINUTES]
 
-Memory and file descriptors must stay flat once the first third has filled the caches.
+Short runs first fill the table of idle sessions. After the first third, memory and file descriptors must stay flat.
 """
 
 import argparse
@@ -11,11 +11,13 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from itertools import count, takewhile
 
 import psutil
 
 from keepalive_daemon.config import UPSTREAMS
+from keepalive_daemon.core.sessions import RESTING
 from tests.rig.daemon import Daemon
 from tests.rig.model import Reply, ScriptedModel, hang, pause, say
 from tests.rig.opencode import OpenCode, free_port, until
@@ -24,7 +26,7 @@ from tests.rig.world import DONE, FINISH, World
 from .measure import check, cpu_seconds, resident_mib
 
 BUDGET_MS, SAMPLE_S, REST_S = 4000, 2, 1
-SLACK_MIB, SLACK_DESCRIPTORS = 2, 2
+SLACK_MIB, SLACK_DESCRIPTORS = 0.25, 2
 TALK = [step for number in range(100) for step in (say(f" w{number}"), pause(0.02))]
 MIX = ("healthy", "stalled model", "healthy", "stalled subagent", "hung command", "empty answer", "server restart")
 
@@ -40,6 +42,13 @@ def replies(kind: str, world: World) -> list[Reply]:
         case "empty answer":
             return [[]]
     return [[*TALK, world.read("a.txt")], [world.shell("ls")]]
+
+
+def warm_up(model: ScriptedModel, opencode: OpenCode) -> None:
+    for number in range(RESTING):
+        run = World(f"short-{opencode.generation}-{number}", model, opencode, None, []).begin(FINISH)
+        run.reaches(1)
+        until(lambda run=run: not run.busy(), 60)
 
 
 def work(model: ScriptedModel, opencode: OpenCode, end: float) -> Counter[tuple[str, bool]]:
@@ -68,7 +77,7 @@ def trend(what: str, samples: list[float], slack: float) -> None:
     third = len(samples) // 3
     middle, last = statistics.median(samples[third : 2 * third]), statistics.median(samples[2 * third :])
     slope = statistics.linear_regression(range(len(samples) - third), samples[third:]).slope * 3600 / SAMPLE_S
-    figures = f"{what}: {middle:.1f} in the middle third, {last:.1f} in the last, {slope:+.1f} an hour"
+    figures = f"{what}: {middle:.2f} in the middle third, {last:.2f} in the last, {slope:+.2f} an hour"
     check(f"{figures}, at most {max(samples):.1f}", last - middle <= slack)
 
 
@@ -83,21 +92,24 @@ def main() -> None:
         proxy = {"port": port, "upstreams": dict.fromkeys(UPSTREAMS, model.url)}
         options = {"stallMs": BUDGET_MS, "bashQuickStallMs": BUDGET_MS, "proxy": proxy}
         daemon = opened.enter_context(Daemon(servers[0], options, "--url", servers[1].url, "--recover"))
-        pid, began, mib, descriptors = daemon.process.pid, time.monotonic(), [], []
         with ThreadPoolExecutor() as pool:
+            list(pool.map(partial(warm_up, model), servers))
+            pid, began, mib, descriptors = daemon.process.pid, time.monotonic(), [], []
+            cpu_before = cpu_seconds(pid)
             workers = [pool.submit(work, model, server, began + minutes * 60) for server in servers]
             while time.monotonic() < began + minutes * 60:
                 time.sleep(SAMPLE_S)
                 mib.append(resident_mib(pid))
                 descriptors.append(psutil.Process(pid).num_fds())
                 if len(mib) % (60 // SAMPLE_S) == 0:
-                    print(f"  minute {len(mib) * SAMPLE_S // 60}: {mib[-1]:.1f} MiB, {descriptors[-1]} descriptors")
+                    print(f"  minute {len(mib) * SAMPLE_S // 60}: {mib[-1]:.2f} MiB, {descriptors[-1]} descriptors")
         for server, worker in zip(servers, workers, strict=True):
             runs = worker.result()
             lost = [f"{number} lost to {kind}" for (kind, finished), number in runs.items() if not finished]
             check(", ".join([f"{server.generation}.x: {runs.total()} runs", *lost]), not lost)
         outcomes = Counter(beat["outcome"] for beat in daemon.heartbeats() if "outcome" in beat)
-        print(f"  recoveries: {dict(outcomes)}; {cpu_seconds(pid) / (time.monotonic() - began):.2%} of a core")
+        load = (cpu_seconds(pid) - cpu_before) / (time.monotonic() - began)
+        print(f"  recoveries: {dict(outcomes)}; {load:.2%} of a core")
         trend("MiB", mib, SLACK_MIB)
         trend("descriptors", descriptors, SLACK_DESCRIPTORS)
         check(f"peak: {daemon.peak_mib():.0f} MiB (target: 60)", daemon.peak_mib() <= 60)
