@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from keepalive_daemon.opencode.v1.api import PAGE
 from tests.rig.daemon import Daemon, command
 from tests.rig.model import hang, pause, say
 from tests.rig.opencode import until
@@ -202,3 +203,14 @@ def test_a_run_is_not_given_up_for_gone_while_the_server_lists_it(w, relay, supe
     relay.before = lambda call: None
     daemon.awaits(trigger="stall", sessionID=run.session)
     assert daemon.heartbeats(trigger="alert") == []
+
+
+def test_a_run_from_before_the_daemon_is_found_behind_pages_of_newer_sessions(w, supervise):
+    run = w.begin([say("Half"), hang()], directory=w.opencode.new_project(w.name))
+    streamed(run, "Half")
+    route, body = "/session", {}
+    if w.opencode.generation == 2:
+        route, body = "/api/session", {"location": {"directory": str(w.opencode.project)}}
+    for _ in range(2 * PAGE + 10):
+        assert "error" not in w.opencode.api("POST", route, body)
+    assert supervise(recover=False).awaits(trigger="stall", sessionID=run.session)["reason"] == "model"

@@ -1,5 +1,6 @@
 """1.x's HTTP API."""
 
+import sys
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, ClassVar
@@ -140,12 +141,12 @@ class V1:
 
     async def _directories(self, start: int, page: list[wire.Session]) -> set[str | None]:
         """Of this full page of sessions and all that follow it, which are never held at once."""
-        found, limit = {session.directory for session in page}, PAGE
+        found, limit, cursor = {session.directory for session in page}, PAGE, sys.maxsize
         while len(page) == limit:
             # The cursor is a time, and leaves out sessions that share it, so pages overlap in their last millisecond.
-            first, last = page[0].time.updated, page[-1].time.updated
-            limit = 8 * limit if first == last else PAGE
-            page = await self._sessions(start=start, cursor=int(last) + 1, limit=limit)
+            following = int(page[-1].time.updated) + 1
+            cursor, limit = (following, PAGE) if following < cursor else (cursor, 8 * limit)
+            page = await self._sessions(start=start, cursor=cursor, limit=limit)
             found |= {session.directory for session in page}
         return found
 
