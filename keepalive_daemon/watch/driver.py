@@ -41,7 +41,7 @@ class Driver:
         self._timer = anyio.CancelScope()
         self._armed_for = float("inf")
         self._changed: anyio.Event | None = None
-        self._questions = Questions(self, whole_trees=context.config.max_cost_usd is not None)
+        self._questions = Questions(self, context.streams, whole_trees=context.config.max_cost_usd is not None)
         self._faults = 0
 
     def adapter(self) -> Adapter:

@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 import anyio
 
-from ..core.decisions import Probe, Reading
+from ..core.decisions import Probe, Reading, Suspect
+from ..core.streams import Streams
 from ..opencode import state
 from ..opencode.client import PARALLEL_JOBS, ServerError, Unreachable
 from ..recovery.link import Link
@@ -28,9 +29,10 @@ class Asker(Link, Protocol):
 
 
 class Questions:
-    def __init__(self, link: Asker, *, whole_trees: bool) -> None:
+    def __init__(self, link: Asker, streams: Streams, *, whole_trees: bool) -> None:
         self._link = link
         self._core = link.core
+        self._streams = streams
         self._whole_trees = whole_trees
         # One probe at a time: sessions that fall due meanwhile join the next.
         self._probing = anyio.Lock(fast_acquire=True)
@@ -82,7 +84,7 @@ class Questions:
     async def _answer(self, probe: Probe) -> Reading:
         adapter, now = self._link.adapter(), self._link.now()
         sessions = {suspect.session for suspect in probe.suspects}
-        if now <= self._vouched_until and sessions <= self._vouched and not any(each.shells for each in probe.suspects):
+        if now <= self._vouched_until and all(map(self._is_vouched_for, probe.suspects)):
             reading = Reading(sessions)
         else:
             self._vouched.clear()
@@ -91,6 +93,10 @@ class Questions:
             self._vouched, self._vouched_until = reading.busy - reading.retrying, now + FRESH_MS
         self._vouched -= sessions
         return reading
+
+    def _is_vouched_for(self, suspect: Suspect) -> bool:
+        """A command's output must be asked for, and a stream through the proxy is cut with no further question."""
+        return suspect.session in self._vouched and not suspect.shells and suspect.session not in self._streams
 
     async def _look_up(self, session: str) -> None:
         try:

@@ -33,3 +33,12 @@ def test_holes_in_the_heap_are_given_back(monkeypatch):
     before = psutil.Process().memory_info().rss
     memory.Tidier().tidy()
     assert before - psutil.Process().memory_info().rss > 20 << 20
+
+
+def test_the_daemon_loads_no_library_for_drawing(stage):
+    daemon = stage.watch(stage.serve())
+    daemon.kill()
+    daemon.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    daemon.start()
+    loaded = set(daemon.output.read_text().split())
+    assert loaded & {"httpx", "rich", "pygments"} == {"httpx"}
