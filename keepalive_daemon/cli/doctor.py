@@ -1,5 +1,6 @@
 """`doctor`."""
 
+import os
 import shutil
 import sys
 import textwrap
@@ -25,7 +26,7 @@ def doctor(url: Urls = None, config: ConfigFile = None) -> None:
 
     from ..host.doctor import examine
 
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    width = shutil.get_terminal_size().columns if os.isatty(1) else sys.maxsize
     wrapper = textwrap.TextWrapper(width, subsequent_indent=" " * 18, break_long_words=False, break_on_hyphens=False)
 
     async def show() -> bool:

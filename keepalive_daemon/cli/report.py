@@ -1,11 +1,11 @@
 """`report`."""
 
-import sys
 from datetime import datetime
 from typing import Annotated
 
 import typer
 
+from . import stdout
 from .options import ConfigFile
 
 
@@ -35,6 +35,6 @@ def report(
     history = History(0 if since is None else parse(since, datetime.now()), options.interval_ms)
     log = Log(config_file.log_file(options))
     if as_json:
-        sys.stdout.buffer.writelines(view.as_json(log, history))
+        stdout.write(view.as_json(log, history))
     else:
         show(view.draw(log, history, Screen.of_stdout()))

@@ -1,7 +1,6 @@
 """`status`, `pause` and `unpause`."""
 
 import signal
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 
 from ..errors import UsageError, UserError
 from ..text import printable
+from . import stdout
 
 Session = Annotated[
     str | None, typer.Argument(metavar="SESSION", help="Any session of the tree, as status shows it. Default: all.")
@@ -52,7 +52,7 @@ def status(
         with suppress(KeyboardInterrupt):
             screen.watch(look, in_place=not as_json)
     elif as_json:
-        sys.stdout.buffer.write("".join(look()).encode() + b"\n")
+        stdout.write(["".join(look()).encode(), b"\n"])
     else:
         screen.show(look())
     raise typer.Exit(overview.exit_code)

@@ -4,6 +4,8 @@ import errno
 import io
 import os
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..errors import UserError
@@ -19,7 +21,7 @@ class _Checked(io.FileIO):
         if self._failed:
             return memoryview(data).nbytes  # what is buffered would fail a second time at exit
         try:
-            return super().write(data)
+            return os.write(self.fileno(), data)  # FileIO would not raise on a full pipe that does not block
         except OSError as error:
             self._failed = True
             if isinstance(error, BrokenPipeError):
@@ -31,6 +33,11 @@ def binary() -> io.BufferedWriter:
     if sys.stdout is None:
         raise _unwritable(os.strerror(errno.EBADF))
     return io.BufferedWriter(_Checked(1, "w", closefd=False))
+
+
+def write(parts: Iterable[bytes]) -> None:
+    with suppress(BrokenPipeError), binary() as out:
+        out.writelines(parts)
 
 
 def check_writes() -> None:

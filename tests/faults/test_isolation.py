@@ -1,12 +1,14 @@
 """What goes wrong with one session, one server or the process's resources leaves the rest watched."""
 
 import json
+import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 from msgspec import Raw
@@ -16,6 +18,8 @@ from benchmarks.simulated import Server
 from keepalive_daemon import paths
 from tests.rig.daemon import command
 from tests.rig.opencode import until
+
+VIEWS = ["status", "status --json", "report", "report --json"]
 
 
 def test_a_directory_that_cannot_be_asked_about_hides_no_other_stall(stage):
@@ -81,9 +85,29 @@ def test_a_run_that_vanishes_without_an_event_is_reported_and_let_go(stage):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-@pytest.mark.parametrize("name", ["status", "report", "pause", "classify ls", "--version", "--help"])
+@pytest.mark.parametrize("name", [*VIEWS, "pause", "classify ls", "--version", "--help"])
 def test_output_that_cannot_be_written_gets_one_line(stage, name):
     stage.watch(stage.serve())
     with open("/dev/full", "w") as full:
         result = subprocess.run([*command(), *name.split()], stdout=full, stderr=subprocess.PIPE, text=True)
     assert result.stderr == "opencode-keepalive: Cannot write to standard output: No space left on device.\n"
+
+
+@pytest.mark.parametrize("name", [*VIEWS, "classify ls"])
+@pytest.mark.parametrize("fate", ["closed", "unread", "full"])
+def test_a_reader_that_is_gone_or_behind_causes_no_traceback(stage, name, fate):
+    stage.watch(stage.serve())
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while fate == "full":
+            os.write(writer, b"x" * 4096)
+    if fate == "unread":
+        os.close(reader)
+    shell = ["sh", "-c", '"$@" >&-' if fate == "closed" else '"$@"', "sh"]
+    result = subprocess.run([*shell, *command(), *name.split()], stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    if fate != "unread":
+        os.close(reader)
+    assert result.stderr.count("\n") == result.stderr.count("Cannot write to standard output") <= 1
+    assert result.stderr or fate != "full"
