@@ -102,7 +102,8 @@ class Journal:
                 await anyio.to_thread.run_sync(os.fsync, self._descriptor)
 
     def close(self) -> None:
-        self.mend()
+        if self._unwritten or self._failed_at is not None:
+            self.mend()
         self._release()
 
     def _save(self, afresh: bool) -> None:
@@ -210,5 +211,6 @@ def _sweep(folder: Path) -> None:
         with suppress(OSError):
             if time.time() - file.stat().st_mtime > UNUSED_FOR_S and (lock := _lock(file)) is not None:
                 file.unlink()
+                file.with_suffix(".new").unlink(missing_ok=True)
                 file.with_suffix(".lock").unlink()
                 os.close(lock)

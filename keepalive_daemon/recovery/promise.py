@@ -1,6 +1,7 @@
 """Aborts a root session and starts it again, whatever fails between the two."""
 
 import time
+from contextlib import suppress
 
 import anyio
 import msgspec
@@ -15,7 +16,7 @@ from . import intent
 from .intent import Intent
 from .journal import Journal
 from .link import Link
-from .resume import restore, resume
+from .resume import HELD, forget_if_gone, restore, resume
 
 LONGEST_PAUSE_S = 5
 NOT_IDLE = "the session did not become idle after the abort"
@@ -42,6 +43,7 @@ class Promises:
     async def keep(self, plan: Plan, tail: Tail | None) -> Result:
         """Sees a root session through to its next request, for an hour if the server makes it hard.
 
+        Messages that were taken out are put back however long that takes.
         With no `tail`, the promise is an earlier daemon's.
         """
         key, begun_at = intent.KEY + plan.session, self._link.now()
@@ -63,6 +65,9 @@ class Promises:
                 )
             except ServerError as error:
                 if error.status == 404:
+                    with suppress(ServerError):
+                        await forget_if_gone(self._link.adapter(), self._journal, plan.session)
+                if error.status == 404 or (_has_lapsed(promise) and HELD + plan.session not in self._journal.records):
                     result = Result("error", str(error))
                     break
                 self._core.stumble(plan, str(error), self._link.now())
@@ -92,7 +97,7 @@ class Promises:
         adapter = self._link.adapter()
         about = await adapter.about(plan.session)
         await restore(adapter, self._journal, about)
-        if abs(time.time() * 1000 - promise.unix_ms) > HOUR:
+        if _has_lapsed(promise):
             return Result("declined", "the session could not be started again within an hour")
         return await self._when_idle(adapter, plan, promise, about, fresh=False)
 
@@ -121,3 +126,7 @@ class Promises:
     async def _resume(self, adapter: Adapter, plan: Plan, tail: Tail) -> Result:
         await resume(adapter, self._journal, tail, plan.finding.reason)
         return Result("done")
+
+
+def _has_lapsed(promise: Intent) -> bool:
+    return abs(time.time() * 1000 - promise.unix_ms) > HOUR

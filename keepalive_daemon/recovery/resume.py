@@ -2,6 +2,7 @@
 
 from ..core.events import Described
 from ..opencode.adapter import Adapter, Held
+from ..opencode.state import is_gone
 from ..opencode.transcript import Tail
 from . import notes, tails
 from .journal import Journal
@@ -36,5 +37,15 @@ async def restore(adapter: Adapter, journal: Journal, about: Described) -> None:
     key = HELD + about.session
     if held := journal.records.get(key):
         await adapter.restore(about, held)
-        journal.set(key, None)
-        journal.flush(afresh=True)
+        _forget(journal, key)
+
+
+async def forget_if_gone(adapter: Adapter, journal: Journal, session: str) -> None:
+    """A person who deletes a session means its undelivered messages too."""
+    if (key := HELD + session) in journal.records and await is_gone(adapter, session, None):
+        _forget(journal, key)
+
+
+def _forget(journal: Journal, key: str) -> None:
+    journal.set(key, None)
+    journal.flush(afresh=True)

@@ -1,6 +1,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import time
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from keepalive_daemon import paths
 from keepalive_daemon.errors import UserError
 from keepalive_daemon.recovery.journal import SLACK_LINES, Journal, name_of
 
@@ -87,6 +89,14 @@ def test_only_journals_long_unused_are_swept(home):
     Journal.claim("old").close()
     old = file_in(home)
     os.utime(old, (0, time.time() - 31 * 24 * 3600))
+    old.with_suffix(".new").write_text("a draft that met a full disk")
     Journal.claim("server").close()
-    assert not old.exists()
+    assert not list(old.parent.glob(f"{old.stem}.*"))
     assert json.loads(file_in(home).read_text()) == {"version": 1}
+
+
+def test_closing_with_nothing_to_write_leaves_a_deleted_folder_deleted():
+    journal = Journal.claim("server")
+    shutil.rmtree(paths.state_dir())
+    journal.close()
+    assert not paths.state_dir().exists()
