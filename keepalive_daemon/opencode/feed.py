@@ -1,7 +1,7 @@
 """Follows a server's event stream: cheaply while it is busy, and without trusting a connection that has gone quiet."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from math import ceil
 
 import anyio
@@ -68,11 +68,11 @@ class Feed:
             self._hurried -= 1
 
     async def catch_up(self) -> None:
-        with self.hurry() if self._stream.has_unread or not self._stream.reads_in_batches else nullcontext():
-            while self._stream.has_unread:
+        while self._stream.has_unread:
+            with self.hurry():
                 await anyio.sleep(0.001)
-            for _ in range(3):  # bytes that the loop has taken off the socket need a turn to reach the reader
-                await anyio.lowlevel.checkpoint()
+        for _ in range(3):  # bytes that the loop has taken off the socket need a turn to reach the reader
+            await anyio.lowlevel.checkpoint()
 
     async def _pause(self, deliver: Deliver) -> None:
         """Reads after each rest, until a few bring nothing or one brings a flood."""
