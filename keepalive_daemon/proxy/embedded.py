@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import anyio
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from .asgi import Message, Receive, Send
 
@@ -20,7 +21,7 @@ async def serve_asgi(
     settings = uvicorn.Config(
         app,
         interface="asgi3",
-        http="httptools",
+        http=_Connection,
         ws="none",
         lifespan="off",
         # URLs can hold keys, and a response left unfinished is how the proxy cuts, not an error.
@@ -41,6 +42,12 @@ async def serve_asgi(
             await server.drop_everything()
             await close()
         listener.close()
+
+
+class _Connection(HttpToolsProtocol):
+    def connection_lost(self, exc: Exception | None) -> None:
+        """Told of a reset, uvicorn leaves the keep-alive timer running, which holds the connection until it fires."""
+        super().connection_lost(None)
 
 
 class _Embedded(uvicorn.Server):

@@ -1,18 +1,22 @@
 """What passes through, and what is refused."""
 
+import gc
 import gzip
 import json
 import logging
 import socket
 import ssl
+import struct
 import subprocess
 from contextlib import ExitStack
 
 import pytest
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from keepalive_daemon.errors import UserError
 from keepalive_daemon.host.listen import loopback
 from keepalive_daemon.proxy import admit, upstream
+from tests.rig.opencode import until
 
 from .harness import Bench, Peer
 
@@ -215,3 +219,17 @@ def test_the_users_certificates_are_trusted_and_no_others(make_bench, tmp_path, 
         with pytest.raises(OSError):
             bench.accept(tls)
         assert b"CERTIFICATE_VERIFY_FAILED" in client.message()[1]
+
+
+def test_a_client_that_resets_its_connection_leaves_nothing_behind(bench):
+    def connections():
+        gc.collect()
+        return sum(isinstance(each, HttpToolsProtocol) for each in gc.get_objects())
+
+    before, client = connections(), bench.request("/up/x")
+    (server := bench.accept()).message()
+    server.reply(200, b"done")
+    assert (client.message()[1], connections()) == (b"done", before + 1)
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    client.close()
+    until(lambda: connections() <= before, 10, "the connection's release")
