@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from keepalive_daemon.core import budgets, overview
 from keepalive_daemon.core import events as ev
+from keepalive_daemon.core.lifecycle import Lifecycle
 from keepalive_daemon.core.sessions import RESTING
+from keepalive_daemon.core.stalls import Stalls
 
 from .harness import HOUR, STALL, Scene, view
 
@@ -80,6 +82,26 @@ def test_a_fault_in_one_session_leaves_the_others_watched(monkeypatch, gap):
     assert sorted(plan.session for plan in scene.plans) == ["first", "last"]
     assert set(scene.faults) == {"broken"}
     assert len(scene.faults) < 5
+
+
+@pytest.mark.parametrize(
+    ("owner", "step", "gap"), [(Lifecycle, "handle", False), (Lifecycle, "start", True), (Stalls, "read", False)]
+)
+def test_so_does_a_fault_on_its_event_its_state_or_its_probe(monkeypatch, owner, step, gap):
+    real, names = getattr(owner, step), ("first", "broken", "last")
+    monkeypatch.setattr(
+        owner, step, lambda self, session, *more: 1 / 0 if session.id == "broken" else real(self, session, *more)
+    )
+    scene = Scene(recover=True)
+    scene.faults_expected = True
+    if gap:
+        scene.reconnect(*(view(name, activity=[]) for name in names))
+    else:
+        for name in names:
+            scene.run(name)
+    scene.wait(HOUR)
+    assert sorted(plan.session for plan in scene.plans) == ["first", "last"]
+    assert set(scene.faults) == {"broken"}
 
 
 def test_a_ring_of_parents_is_not_followed():

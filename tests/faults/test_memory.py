@@ -1,11 +1,14 @@
 import gc
 import platform
+import shlex
+import sys
 import weakref
 
 import psutil
 import pytest
 
 from keepalive_daemon.host import memory
+from tests.rig.opencode import until
 
 
 class Ring:
@@ -42,3 +45,15 @@ def test_the_daemon_loads_no_library_for_drawing(stage):
     daemon.start()
     loaded = set(daemon.output.read_text().split())
     assert loaded & {"httpx", "rich", "pygments"} == {"httpx"}
+
+
+def test_a_running_daemon_tidies(stage, monkeypatch):
+    program = """
+from keepalive_daemon.cli.app import main
+from keepalive_daemon.host.memory import Tidier
+Tidier.tidy = lambda self: print("tidied")
+main()
+"""
+    monkeypatch.setenv("KEEPALIVE", shlex.join([sys.executable, "-c", program]))
+    daemon = stage.watch(stage.serve())
+    until(lambda: daemon.output.read_text().count("tidied") >= 3, 20, "tidying while connected")

@@ -120,13 +120,13 @@ async def test_a_response_cut_at_every_offset():
 
 
 @pytest.mark.anyio
-async def test_a_response_that_ends_at_any_offset_gives_whole_events_only():
+async def test_a_response_that_ends_at_any_offset_gives_each_whole_event_and_no_other():
     async with serving(lambda client: client.send(RESPONSE[:offset])) as target:
         for offset in range(1, len(RESPONSE)):
             events, error = await drain(target)
-            assert events == framed(FRAMES)[: len(events)]
+            arrived = [frame[: max(0, offset - RESPONSE.index(frame))] for frame in FRAMES]
+            assert (offset, events) == (offset, framed(arrived))
             assert isinstance(error, Unreachable)
-            assert offset < RESPONSE.index(FRAMES[1]) or events
 
 
 @pytest.mark.anyio

@@ -154,9 +154,36 @@ def test_a_failed_call_does_not_leave_the_session_aborted(w, relay, supervise, s
     assert any("500" in beat.get("error", "") for beat in daemon.heartbeats(trigger="stall.recovery"))
 
 
-def test_a_parent_is_told_once_although_the_daemon_dies_before_the_abort(w, relay, supervise):
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_hung_command_s_run_goes_on_although_the_daemon_dies_at_the_abort(w, relay, supervise, when):
     daemon = supervise()
-    killed = at(w, relay, "before", "abort", lambda: daemon.kill() or 500)
+    killed = at(w, relay, when, "abort", lambda: daemon.kill() or (500 if when == "before" else None))
+    run = w.begin([w.shell(f"echo once >> {w.file()}")], [w.shell(f"cat {w.pipe()}")], FINISH)
+    assert killed.wait(30)
+    daemon.start()
+    finishes(run, 3)
+    assert w.file().read_text() == "once\n"
+
+
+def test_a_session_deleted_in_mid_recovery_leaves_no_message_in_the_journal(w, relay, supervise, home):
+    def is_stored():
+        return any(MESSAGE in file.read_text() for file in home.rglob("journal/*.ndjson"))
+
+    daemon = supervise()
+    killed = at(w, relay, "after", "commit", daemon.kill)
+    run = stalling(w)
+    w.opencode.type(run.session, MESSAGE)
+    assert killed.wait(30)
+    assert is_stored()
+    w.opencode.api("DELETE", f"/api/session/{run.session}")
+    daemon.start()
+    until(lambda: not is_stored(), 20, "the message's removal")
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_parent_is_told_once_although_the_daemon_dies_at_the_abort(w, relay, supervise, when):
+    daemon = supervise()
+    killed = at(w, relay, when, "abort", lambda: daemon.kill() or (500 if when == "before" else None))
     run = w.begin([w.subagent("stuck", [hang()])], FINISH)
     assert killed.wait(30)
     daemon.start()

@@ -50,8 +50,9 @@ def test_a_hundred_restarts_one_as_the_other_generation_lose_no_run_and_leak_not
                 finishes(run, 3)
                 assert world.file().read_text() == "once\n"
             if number == 10:
-                held = process.num_fds(), process.num_threads()
+                held = process.num_fds(), process.num_threads(), process.memory_info().rss
         finishes(World("last", model, opencode, None, []).begin([hang()], FINISH), 2)
         assert process.num_fds() <= held[0] + 2
         assert process.num_threads() <= held[1] + 1
+        assert process.memory_info().rss <= held[2] + (3 << 20)
         assert "Traceback" not in daemon.output.read_text()
