@@ -8,7 +8,7 @@ EVERY_S = 60
 
 
 class Tidier:
-    """Left alone, a daemon that allocates little grows by megabytes an hour.
+    """Gives back what Python and glibc would keep, as after a huge event.
 
     Python puts off a full collection until tens of thousands of dead objects have piled up. And each socket read takes
     a large buffer and shrinks it, which leaves holes in glibc's heap that are too small for the next.
