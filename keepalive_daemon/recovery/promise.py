@@ -16,7 +16,7 @@ from . import intent
 from .intent import Intent
 from .journal import Journal
 from .link import Link
-from .resume import HELD, forget_if_gone, restore, resume
+from .resume import forget_if_gone, holds_messages, restore, resume
 
 LONGEST_PAUSE_S = 5
 NOT_IDLE = "the session did not become idle after the abort"
@@ -67,7 +67,7 @@ class Promises:
                 if error.status == 404:
                     with suppress(ServerError):
                         await forget_if_gone(self._link.adapter(), self._journal, plan.session)
-                if error.status == 404 or (_has_lapsed(promise) and HELD + plan.session not in self._journal.records):
+                if error.status == 404 or (_has_lapsed(promise) and not holds_messages(self._journal, plan.session)):
                     result = Result("error", str(error))
                     break
                 self._core.stumble(plan, str(error), self._link.now())

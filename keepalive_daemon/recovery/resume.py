@@ -42,8 +42,12 @@ async def restore(adapter: Adapter, journal: Journal, about: Described) -> None:
 
 async def forget_if_gone(adapter: Adapter, journal: Journal, session: str) -> None:
     """A person who deletes a session means its undelivered messages too."""
-    if (key := HELD + session) in journal.records and await is_gone(adapter, session, None):
-        _forget(journal, key)
+    if holds_messages(journal, session) and await is_gone(adapter, session, None):
+        _forget(journal, HELD + session)
+
+
+def holds_messages(journal: Journal, session: str) -> bool:
+    return HELD + session in journal.records
 
 
 def _forget(journal: Journal, key: str) -> None:

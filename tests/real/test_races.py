@@ -37,6 +37,11 @@ def at(w, relay, when, step, action):
     return relay.once(when, CALLS[w.opencode.generation][step], action)
 
 
+def kill_at(w, relay, when, step, daemon):
+    """A call that the daemon dies before must not reach the server."""
+    return at(w, relay, when, step, lambda: daemon.kill() or (500 if when == "before" else None))
+
+
 def stalling(w, *then):
     run = w.begin([w.shell(f"echo once >> {w.file()}")], [say("Half a sen"), hang()], *(then or [FINISH]))
     streamed(run, "Half a sen")
@@ -110,7 +115,7 @@ def test_escape_after_the_wake_ends_the_recovery(w, supervise):
 @pytest.mark.parametrize(("when", "step"), STEPS)
 def test_a_killed_daemon_finishes_its_recovery_and_loses_no_message(w, relay, supervise, when, step):
     daemon = supervise()
-    killed = at(w, relay, when, step, lambda: daemon.kill() or (500 if when == "before" else None))
+    killed = kill_at(w, relay, when, step, daemon)
     run = stalling(w)
     w.opencode.type(run.session, MESSAGE)
     assert killed.wait(30)
@@ -124,7 +129,7 @@ def test_a_killed_daemon_finishes_its_recovery_and_loses_no_message(w, relay, su
 def test_escape_while_the_daemon_is_dead_is_not_taken_for_its_own_abort(w, relay, supervise):
     daemon = supervise()
     run = stalling(w)
-    assert at(w, relay, "before", "abort", lambda: daemon.kill() or 500).wait(30)
+    assert kill_at(w, relay, "before", "abort", daemon).wait(30)
     time.sleep(3)
     escape(run)
     daemon.start()
@@ -135,7 +140,7 @@ def test_escape_while_the_daemon_is_dead_is_not_taken_for_its_own_abort(w, relay
 def test_a_run_that_a_person_took_over_while_the_daemon_was_dead_is_left_alone(w, relay, supervise):
     daemon = supervise()
     run = stalling(w, [say("Second half"), hang()], FINISH)
-    assert at(w, relay, "after", "abort", daemon.kill).wait(30)
+    assert kill_at(w, relay, "after", "abort", daemon).wait(30)
     until(lambda: not run.busy(), 20)
     w.opencode.type(run.session, MESSAGE)
     streamed(run, "Second half")
@@ -157,7 +162,7 @@ def test_a_failed_call_does_not_leave_the_session_aborted(w, relay, supervise, s
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_hung_command_s_run_goes_on_although_the_daemon_dies_at_the_abort(w, relay, supervise, when):
     daemon = supervise()
-    killed = at(w, relay, when, "abort", lambda: daemon.kill() or (500 if when == "before" else None))
+    killed = kill_at(w, relay, when, "abort", daemon)
     run = w.begin([w.shell(f"echo once >> {w.file()}")], [w.shell(f"cat {w.pipe()}")], FINISH)
     assert killed.wait(30)
     daemon.start()
@@ -170,7 +175,7 @@ def test_a_session_deleted_in_mid_recovery_leaves_no_message_in_the_journal(w, r
         return any(MESSAGE in file.read_text() for file in home.rglob("journal/*.ndjson"))
 
     daemon = supervise()
-    killed = at(w, relay, "after", "commit", daemon.kill)
+    killed = kill_at(w, relay, "after", "commit", daemon)
     run = stalling(w)
     w.opencode.type(run.session, MESSAGE)
     assert killed.wait(30)
@@ -183,7 +188,7 @@ def test_a_session_deleted_in_mid_recovery_leaves_no_message_in_the_journal(w, r
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_parent_is_told_once_although_the_daemon_dies_at_the_abort(w, relay, supervise, when):
     daemon = supervise()
-    killed = at(w, relay, when, "abort", lambda: daemon.kill() or (500 if when == "before" else None))
+    killed = kill_at(w, relay, when, "abort", daemon)
     run = w.begin([w.subagent("stuck", [hang()])], FINISH)
     assert killed.wait(30)
     daemon.start()
