@@ -89,7 +89,7 @@ class Player:
                 if isinstance(decision, Beat):
                     self._write(decision, round(now - self._shift))
                 elif isinstance(decision, Probe):
-                    self._core.probed(decision, Reading({suspect.session for suspect in decision.suspects}), now)
+                    self._core.probed(decision, Reading({suspect.session for suspect in decision.suspects}), now, now)
                 elif isinstance(decision, Fault):
                     raise decision.error
 

@@ -5,6 +5,7 @@ which healthy text seldom does. Only then does it collect enough text to work ou
 back that passage had been repeating, so no round is lost to the search.
 """
 
+import struct
 from array import array
 
 from msgspec import field
@@ -22,6 +23,7 @@ LAG = 2 * BLOCK
 # within 17 rounds, or within MIN_CHARS.
 _REACHES = (MAX_PASSAGE // 16, MAX_PASSAGE // 4, MAX_PASSAGE)
 _HASHES_KEPT = 5 * MAX_PASSAGE // BLOCK + 4
+_HASH = struct.Struct("q")
 
 
 class _Run:
@@ -29,11 +31,11 @@ class _Run:
 
     __slots__ = ("_due", "_next", "_period", "_ring")
 
-    def __init__(self, passage: str, hashes: "array[int]") -> None:
+    def __init__(self, passage: str, packed: bytearray) -> None:
         self._period = period = len(passage)
         self._ring = (passage * (BLOCK // period + 2))[: period + BLOCK]
         self._next = 0
-        past = 0
+        past, hashes = 0, array(_HASH.format, packed)
         while past < len(hashes) and hashes[-past - 1] == hash(self._block(-past - 1)):
             past += 1
         self._due = period * max(MIN_ROUNDS, -(-MIN_CHARS // period)) - past * BLOCK
@@ -65,7 +67,7 @@ class _Scout(Leaf):
     def _watch(self, block: str) -> None:
         self._anchor, self._age, self._collected, self._run = block, 0, (), None
 
-    def see(self, block: str, fresh: str, hashes: "array[int]") -> bool:
+    def see(self, block: str, fresh: str, hashes: bytearray) -> bool:
         """`fresh` is every stretch of a block's length that ends inside `block`."""
         if self._run:
             if not self._run.goes_on_with(block):
@@ -80,7 +82,7 @@ class _Scout(Leaf):
                 self._watch(block)
         return self._run is not None and self._run.long_enough
 
-    def _collect(self, block: str, hashes: "array[int]") -> None:
+    def _collect(self, block: str, hashes: bytearray) -> None:
         self._collected += (block,)
         if len(self._collected) * BLOCK < 2 * self._reach:
             return
@@ -98,7 +100,8 @@ class Babble(Leaf):
     _pending: str = ""
     _found: bool = False
     _last: str = ""
-    _hashes: "array[int]" = field(default_factory=lambda: array("q"))
+    # Packed, since the garbage collector would walk an array.
+    _hashes: bytearray = field(default_factory=bytearray)
     _scouts: tuple[_Scout, ...] = field(default_factory=lambda: tuple(map(_Scout, _REACHES)))
 
     def feed(self, text: str) -> bool:
@@ -115,9 +118,8 @@ class Babble(Leaf):
 
     def _take(self, block: str) -> None:
         hashes = self._hashes
-        hashes.append(hash(block))
-        if len(hashes) > _HASHES_KEPT:
-            del hashes[0]
+        hashes += _HASH.pack(hash(block))
+        del hashes[: -_HASHES_KEPT * _HASH.size]
         fresh = self._last[1:] + block
         self._last = block
         for scout in self._scouts:

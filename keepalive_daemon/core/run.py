@@ -51,6 +51,8 @@ class Run(Leaf, eq=False):
     sample_at: float | None = None
     probing: bool = False
     no_probe_before: float = 0
+    # When the latest question was put whose answer listed it as working.
+    listed_at: float = float("-inf")
     # Our picture of this run may be incomplete, so the next lookup replaces it.
     distrusted: bool = False
     # The server listed it as busy but did not show it, so it may be in the middle of anything.
@@ -68,6 +70,10 @@ class Run(Leaf, eq=False):
     @property
     def running(self) -> list[Tool]:
         return [tool for tool in self.tools.values() if tool.arguments is not None]
+
+    @property
+    def shells(self) -> tuple[str, ...]:
+        return tuple(tool.shell for tool in self.tools.values() if tool.shell) if self.tools else ()
 
     @property
     def ending(self) -> Ending:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from .endings import Ending
 from .events import Described
 from .findings import Incident, Plan
+from .leaf import Leaf
 from .run import Run
 
 RESTING = 256
@@ -16,8 +18,7 @@ MAX_DEPTH = 64
 SPENDERS = 4096
 
 
-@dataclass(slots=True, eq=False)
-class Session:
+class Session(Leaf, eq=False):
     id: str
     parent: Session | None = None
     children: dict[str, Session] = field(default_factory=dict)
@@ -78,6 +79,11 @@ class Sessions:
         # Sessions whose deadline may have moved earlier. The agenda empties it.
         self.changed: dict[str, Session] = {}
         self._resting: OrderedDict[str, Session] = OrderedDict()
+
+    def __del__(self) -> None:
+        """A parent and its children hold each other, and the garbage collector does not see them."""
+        for session in self.by_id.values():
+            session.children.clear()
 
     def get(self, session_id: str) -> Session:
         """A session that we have not met is taken for a root."""

@@ -21,7 +21,7 @@ class Stalls:
 
     def deadline(self, session: Session, run: Run, now: float) -> float | None:
         budget = self._budgets.of(session, run, now)
-        if not (_shells(run) and self._budgets.traits.can_be_asked):
+        if not (run.shells and self._budgets.traits.can_be_asked):
             run.sample_at = None
         elif run.sample_at is None:
             run.sample_at = now + min(FIRST_SAMPLE_MS, _sample_period(budget) / SAMPLES)
@@ -55,11 +55,7 @@ class Stalls:
 
 
 def suspect(session: Session, run: Run) -> Suspect:
-    return Suspect(session.id, session.directory, _shells(run))
-
-
-def _shells(run: Run) -> tuple[str, ...]:
-    return tuple(tool.shell for tool in run.tools.values() if tool.shell)
+    return Suspect(session.id, session.directory, run.shells)
 
 
 def have_printed(run: Run, sizes: Mapping[str, int]) -> list[tuple[Tool, int]]:

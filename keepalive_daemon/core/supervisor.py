@@ -8,6 +8,7 @@ from ..config import Config
 from . import events as ev
 from . import orphans, policy, tries
 from .agenda import Agenda
+from .answers import Answers
 from .attempts import Attempts
 from .beats import Beat
 from .budgets import Budgets
@@ -42,7 +43,8 @@ class Supervisor:
         )
         self._stalls = Stalls(self.budgets)
         self._resync = Resync(self.sessions, self._lifecycle, self.incidents, self.orphans, self.out)
-        self._agenda = Agenda(self.sessions, self._stalls, self.incidents, self.orphans, self.out)
+        self._answers = Answers(self.sessions, streams)
+        self._agenda = Agenda(self.sessions, self._stalls, self._answers, self.incidents, self.orphans, self.out)
         self._config = config
         self._streams = streams
         self._heard_at = 0.0
@@ -79,26 +81,32 @@ class Supervisor:
                 self._agenda.review(now)
         self.throttle.offer(beat or Beat("event", session_id, None, event_type), now)
 
-    def tick(self, now: float) -> None:
+    def tick(self, now: float, caught_up: bool = True) -> None:
+        """Unless every event that has arrived is heard, no silence is judged without a new probe."""
         if not self.watching:
             return
         self.orphans.alive(now)
-        if suspects := self._agenda.suspects(now):
-            self.out.append(Probe(suspects))
+        confirmed = self._agenda.look(now, caught_up)
         since = now - self._config.interval_ms
         self.throttle.tick(now, lambda: pulse(self.sessions.busy.values(), self._streams, since, now))
+        if confirmed:
+            self._judge(confirmed, Reading({session.id for session in confirmed}), now)
 
-    def probed(self, probe: Probe, reading: Reading | None, now: float) -> None:
+    def probed(self, probe: Probe, reading: Reading | None, asked_at: float, now: float) -> None:
         """`reading` is None if the server failed to answer in time, and then no silence so far counts."""
         if reading is None:
             self.restart_budgets(now)
-        for suspect in probe.suspects:
-            session = self.sessions.busy.get(suspect.session)
-            if not session or not (run := session.run) or not run.probing:
-                continue
-            run.probing = False
+        else:
+            self._answers.note(reading, asked_at)
+        asked = (self.sessions.busy.get(suspect.session) for suspect in probe.suspects)
+        self._judge((session for session in asked if session and session.run and session.run.probing), reading, now)
+
+    def _judge(self, sessions: Iterable[Session], reading: Reading | None, now: float) -> None:
+        for session in sessions:
+            assert session.run
+            session.run.probing = False
             try:
-                self._read(session, run, reading, now)
+                self._read(session, session.run, reading, now)
             except Exception as error:
                 self.out.append(Fault(session.id, error))
                 continue  # with no new deadline, the fault cannot come round again at once

@@ -51,7 +51,7 @@ class Feed:
                 if not wait.cancelled_caught:
                     await self._pause(deliver)
                 elif patience < longest:
-                    deliver(await self._renew())
+                    await self._renew(deliver)
                 elif not self._stream.has_unread:
                     raise Unreachable(f"the event stream has been silent for {longest:g}s")
         finally:
@@ -68,11 +68,19 @@ class Feed:
             self._hurried -= 1
 
     async def catch_up(self) -> None:
-        while self._stream.has_unread:
+        while not await self.skim():
             with self.hurry():
                 await anyio.sleep(0.001)
-        for _ in range(3):  # bytes that the loop has taken off the socket need a turn to reach the reader
-            await anyio.lowlevel.checkpoint()
+
+    async def skim(self) -> bool:
+        """Delivers the events that have arrived, as far as that takes no waiting. Returns whether that was all."""
+        if (deliver := _RESTING.get(({}, None))[0].get(self)) and self._stream.has_unread:
+            self._collect(deliver)
+        drained = not self._stream.has_unread
+        if not self._stream.reads_in_batches:
+            for _ in range(3):  # bytes that the loop has taken off the socket need a turn to reach the reader
+                await anyio.lowlevel.checkpoint()
+        return drained
 
     async def _pause(self, deliver: Deliver) -> None:
         """Reads after each rest, until a few bring nothing or one brings a flood."""
@@ -107,12 +115,12 @@ class Feed:
         if self._error or self._empty_rests >= EMPTY_RESTS or self._stream.flooded:
             self._rest.cancel()
 
-    async def _renew(self) -> list[bytes | None]:
+    async def _renew(self, deliver: Deliver) -> None:
         """The new connection opens before the old one closes, so a living one loses no event."""
         spare, first = await EventStream.open(self._target, self._adapter.stream_path)
-        if not self._stream.has_unread:
-            self._stream, spare, first = spare, self._stream, first[1:]
-        else:
-            first = []
-        await spare.aclose()
-        return first
+        try:
+            if not self._stream.has_unread:
+                self._stream, spare = spare, self._stream
+                deliver(first[1:])
+        finally:
+            await spare.aclose()

@@ -41,7 +41,7 @@ class Driver:
         self._timer = anyio.CancelScope()
         self._armed_for = float("inf")
         self._changed: anyio.Event | None = None
-        self._questions = Questions(self, context.streams, whole_trees=context.config.max_cost_usd is not None)
+        self._questions = Questions(self, whole_trees=context.config.max_cost_usd is not None)
         self._faults = 0
 
     def adapter(self) -> Adapter:
@@ -110,7 +110,8 @@ class Driver:
                 await anyio.sleep_forever()
             if anyio.current_time() - self._timer.deadline > ASLEEP_MS / 1000 or clock.slept() - slept > LATE_MS:
                 return
-            self.core.tick(self.now())
+            caught_up = self.live is not None and await self.live[1].skim()
+            self.core.tick(self.now(), caught_up)
             self.dispatch()
             each_tick()
 

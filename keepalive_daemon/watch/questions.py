@@ -6,15 +6,11 @@ from typing import Any, Protocol
 
 import anyio
 
-from ..core.decisions import Probe, Reading, Suspect
-from ..core.streams import Streams
+from ..core.decisions import Probe, Reading
 from ..opencode import state
 from ..opencode.client import PARALLEL_JOBS, ServerError, Unreachable
 from ..recovery.link import Link
 from ..recovery.recoverer import LATE_MS
-
-# An answer lists every busy session, so for this long it also confirms the others as they fall due.
-FRESH_MS = 250
 
 
 class Asker(Link, Protocol):
@@ -29,17 +25,13 @@ class Asker(Link, Protocol):
 
 
 class Questions:
-    def __init__(self, link: Asker, streams: Streams, *, whole_trees: bool) -> None:
+    def __init__(self, link: Asker, *, whole_trees: bool) -> None:
         self._link = link
         self._core = link.core
-        self._streams = streams
         self._whole_trees = whole_trees
         # One probe at a time: sessions that fall due meanwhile join the next.
         self._probing = anyio.Lock(fast_acquire=True)
         self._next_probe: Probe | None = None
-        # The sessions that the latest answer can still confirm, each once.
-        self._vouched: set[str] = set()
-        self._vouched_until = float("-inf")
         self._looking = anyio.Semaphore(PARALLEL_JOBS, fast_acquire=True)
         self._lookups: set[str] = set()
 
@@ -64,14 +56,14 @@ class Questions:
             for part in parts:
                 asked_at = link.now()
                 reading = await self._read(part)
-                self._core.probed(part, reading if link.now() - asked_at <= LATE_MS else None, link.now())
-                if part is not parts[-1]:
-                    link.dispatch()
+                self._core.probed(part, reading if link.now() - asked_at <= LATE_MS else None, asked_at, link.now())
+                link.dispatch()
 
     async def _read(self, probe: Probe) -> Reading | None:
         """A question that fails on a server that answers confirms nothing, and casts no doubt on other sessions."""
         try:
-            reading = await self._answer(probe)
+            with self._link.hurry():
+                reading = await state.read(self._link.adapter(), probe)
             await self._link.catch_up()
         except Unreachable:
             return None
@@ -80,23 +72,6 @@ class Questions:
                 self._link.fault(error)
             return Reading(set())
         return reading
-
-    async def _answer(self, probe: Probe) -> Reading:
-        adapter, now = self._link.adapter(), self._link.now()
-        sessions = {suspect.session for suspect in probe.suspects}
-        if now <= self._vouched_until and all(map(self._is_vouched_for, probe.suspects)):
-            reading = Reading(sessions)
-        else:
-            self._vouched.clear()
-            with self._link.hurry():
-                reading = await state.read(adapter, probe)
-            self._vouched, self._vouched_until = reading.busy - reading.retrying, now + FRESH_MS
-        self._vouched -= sessions
-        return reading
-
-    def _is_vouched_for(self, suspect: Suspect) -> bool:
-        """A command's output must be asked for, and a stream through the proxy is cut with no further question."""
-        return suspect.session in self._vouched and not suspect.shells and suspect.session not in self._streams
 
     async def _look_up(self, session: str) -> None:
         try:

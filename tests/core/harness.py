@@ -71,7 +71,7 @@ class Scene:
                         self.journal[key] = msgspec.json.decode(msgspec.json.encode(value))
                     case Probe():
                         self.probes += 1
-                        self.core.probed(decision, self.answer(decision), self.now)
+                        self.core.probed(decision, self.answer(decision), self.now, self.now)
                     case Fault() if not self.faults_expected:
                         raise decision.error
                     case Fault():

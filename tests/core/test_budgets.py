@@ -182,7 +182,8 @@ def test_time_that_was_not_watched_does_not_count(scene, gap):
 @pytest.mark.parametrize("reading", [None, Reading(busy=set()), Reading({"root"}, retrying={"root"})])
 def test_a_silence_that_the_server_does_not_confirm_is_no_stall(scene, reading):
     confirm, scene.answer = scene.answer, lambda probe: reading
-    scene.wait(STALL)
+    while not scene.probes:
+        scene.wait(scene.core.deadline - scene.now)
     assert not scene.beats()
     scene.answer = confirm
     assert scene.until_plan() == STALL

@@ -56,7 +56,15 @@ def test_a_busy_session_gives_the_garbage_collector_little_to_walk():
         scene.good_step(session)
         scene.send(ev.Delta(session, "Words."))
     blocks_after(scene, a_step, ())
-    assert len(gc.get_objects()) - before < 12 * len(sessions)  # 4 in Python 3.11; later ones track every dict
+    assert len(gc.get_objects()) - before < 10 * len(sessions)  # none in Python 3.11; later ones track every dict
+
+
+def test_a_core_that_is_dropped_takes_its_trees_along():
+    def a_whole_server(_, number):
+        a_whole_tree(Scene(), number)
+
+    early = blocks_after(Scene(), a_whole_server, range(10))
+    assert blocks_after(Scene(), a_whole_server, range(1000)) - early < 1000
 
 
 def test_more_busy_sessions_than_are_kept_at_rest_are_all_watched():

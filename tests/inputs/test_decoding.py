@@ -36,7 +36,7 @@ def supervise(frames):
                 if isinstance(decision, Fault):
                     raise decision.error
                 if isinstance(decision, Probe):
-                    core.probed(decision, Reading({suspect.session for suspect in decision.suspects}), now)
+                    core.probed(decision, Reading({suspect.session for suspect in decision.suspects}), now, now)
                 elif isinstance(decision, Beat):
                     written.append(json.loads(envelope.line(decision, None, int(now), CONFIG))["properties"])
 

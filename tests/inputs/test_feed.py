@@ -66,6 +66,37 @@ async def test_what_befalls_one_feed_leaves_the_others_whole(odd_one, fate, feed
 
 
 @pytest.mark.anyio
+async def test_skimming_delivers_what_gathered_during_a_rest(monkeypatch):
+    monkeypatch.setattr("keepalive_daemon.opencode.feed.REST_S", 1e12)
+    heard, resting = [], anyio.Event()
+
+    async def answer(client):
+        await client.send(b"HTTP/1.1 200 OK\r\n\r\ndata: 0\n\n")
+        await opened.wait()
+        await client.send(b"data: 1\n\n")
+        await resting.wait()
+        await client.send(b"data: 2\n\n")
+        await anyio.sleep_forever()
+
+    def deliver(events):
+        heard.extend(events)
+        resting.set()
+
+    opened = anyio.Event()
+    async with serving(answer) as target, anyio.create_task_group() as tasks:
+        stream, _ = await EventStream.open(target, "/event")
+        feed = Feed(target, V2, stream)
+        tasks.start_soon(feed.run, deliver, lambda: float("inf"))
+        opened.set()
+        await resting.wait()
+        while not stream.has_unread:
+            await anyio.sleep(0.001)
+        assert heard == [b"1"]
+        assert (await feed.skim(), heard) == (True, [b"1", b"2"])
+        tasks.cancel_scope.cancel()
+
+
+@pytest.mark.anyio
 async def test_it_keeps_up_over_tls_where_each_event_is_a_record(tmp_path, monkeypatch):
     key, certificate = tmp_path / "key", tmp_path / "certificate"
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

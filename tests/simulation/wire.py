@@ -227,6 +227,10 @@ class Feed:
     def hurry(self):
         return nullcontext()
 
+    async def skim(self):
+        self._read()
+        return True
+
     async def catch_up(self):
         self._read()
         await asyncio.sleep(0)
