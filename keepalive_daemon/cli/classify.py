@@ -39,7 +39,7 @@ def classify(
     for text in _commands(sys.stdin.buffer) if command is None else [command]:
         verdict = shell.classify(text)
         kind = "quick" if verdict.quick else "long"
-        print(json.dumps({"class": kind, "why": verdict.why}) if jsonl else f"{kind}: {verdict.why}", flush=True)
+        print(json.dumps({"class": kind, "why": verdict.why}) if jsonl else f"{kind}: {verdict.why}")
 
 
 def _commands(lines: BinaryIO) -> Iterator[str]:

@@ -32,7 +32,7 @@ def doctor(url: Urls = None, config: ConfigFile = None) -> None:
     async def show() -> bool:
         healthy = True
         async for finding in examine(config, url or []):
-            print(wrapper.fill(f"{finding.level:9}{finding.topic:9}{printable(finding.text)}"), flush=True)
+            print(wrapper.fill(f"{finding.level:9}{finding.topic:9}{printable(finding.text)}"))
             healthy &= finding.level != "problem"
         return healthy
 

@@ -54,4 +54,4 @@ def uninstall() -> None:
 
 def _show(lines: Iterable[str]) -> None:
     for line in lines:
-        print(printable(line), flush=True)
+        print(printable(line))

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from ..config import Config
 from ..core.beats import Beat
 from ..core.streams import Streams
+from ..host.memory import return_large_blocks
 from .app import App
 from .embedded import serve_asgi
-from .memory import return_large_blocks
 
 
 async def serve(

@@ -57,7 +57,7 @@ class Screen(NamedTuple):
 
 
 def show(rows: Iterable[str]) -> None:
-    print("\n".join(rows), flush=True)
+    print("\n".join(rows))
 
 
 def watch(draw: Callable[[], Iterable[str]], *, in_place: bool) -> None:

@@ -40,7 +40,7 @@ async def test_a_confirmed_silence_is_judged_after_the_events(driver, monkeypatc
     driver.now, driver.live = lambda: due, (None, SimpleNamespace(skim=skim))
     core.start(ev.Traits())
     core.heard("", "root", [ev.Described("root", directory="/project"), ev.Busy("root")], 0)
-    core.tick(due - 1000)
+    core.tick(due - 1000)  # or the core takes itself to have been asleep
     core.probed(Probe([]), Reading({"root"}), due - 1000, due - 1000)
     with anyio.CancelScope() as ticking:
         await driver.keep_time(ticking.cancel)
