@@ -40,6 +40,7 @@ class Agenda:
                 elif (ask_at := self._answers.ask_at(session, run, due)) <= now:
                     run.probing = True
                     suspects.append(suspect(session, run))
+                    self._sessions.touch(session)  # only a stall's recovery waits for the answer
                 else:
                     self.timers.arm(session, ask_at)
             except Exception:

@@ -6,7 +6,7 @@ session, so it also confirms the others as they fall due.
 
 from .decisions import Reading
 from .run import Run
-from .sessions import Session, Sessions
+from .sessions import Session
 from .streams import Streams
 
 # An answer stands for this long, or for this share of the silence if that is less.
@@ -16,21 +16,26 @@ LEAD = 1 / 8
 
 
 class Answers:
-    def __init__(self, sessions: Sessions, streams: Streams) -> None:
-        self._sessions = sessions
+    def __init__(self, streams: Streams) -> None:
         self._streams = streams
+        # By directory, or None for all: when the latest question was put, and the sessions that were working.
+        self._latest: dict[str | None, tuple[float, set[str]]] = {}
 
     def note(self, reading: Reading, asked_at: float) -> None:
-        for listed in reading.busy - reading.retrying:
-            if (session := self._sessions.busy.get(listed)) and session.run:
-                session.run.listed_at = asked_at
+        standing = self._latest.items() if reading.directory else ()
+        self._latest = {directory: answer for directory, answer in standing if asked_at - answer[0] <= FRESH_MS}
+        self._latest[reading.directory] = asked_at, reading.busy - reading.retrying
 
     def confirm(self, session: Session, run: Run, now: float) -> bool:
-        return _is_fresh(run, now) and self._is_plain(session, run)
+        return self._is_listed(session, run, now) and self._is_plain(session, run)
 
     def ask_at(self, session: Session, run: Run, due: float) -> float:
         lead = LEAD * _fresh_for(run, due)
-        return due if _is_fresh(run, due + lead) or not self._is_plain(session, run) else due - lead
+        return due if self._is_listed(session, run, due + lead) or not self._is_plain(session, run) else due - lead
+
+    def _is_listed(self, session: Session, run: Run, at: float) -> bool:
+        answer = self._latest.get(session.directory) or self._latest.get(None)
+        return answer is not None and session.id in answer[1] and at - answer[0] <= _fresh_for(run, at)
 
     def _is_plain(self, session: Session, run: Run) -> bool:
         """A stream through the proxy is cut with no further question, and a command's output must be asked for."""
@@ -40,7 +45,3 @@ class Answers:
 
 def _fresh_for(run: Run, at: float) -> float:
     return min(FRESH_MS, (at - run.quiet_since) * FRESH_SHARE)
-
-
-def _is_fresh(run: Run, at: float) -> bool:
-    return at - run.listed_at <= _fresh_for(run, at)

@@ -26,6 +26,8 @@ class Reading:
     busy: set[str]
     retrying: set[str] = field(default_factory=set)
     output_sizes: dict[str, int] = field(default_factory=dict)
+    # Set if the answer says nothing about other directories.
+    directory: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,8 +51,6 @@ class Run(Leaf, eq=False):
     sample_at: float | None = None
     probing: bool = False
     no_probe_before: float = 0
-    # When the latest question was put whose answer listed it as working.
-    listed_at: float = float("-inf")
     # Our picture of this run may be incomplete, so the next lookup replaces it.
     distrusted: bool = False
     # The server listed it as busy but did not show it, so it may be in the middle of anything.

@@ -43,7 +43,7 @@ class Supervisor:
         )
         self._stalls = Stalls(self.budgets)
         self._resync = Resync(self.sessions, self._lifecycle, self.incidents, self.orphans, self.out)
-        self._answers = Answers(self.sessions, streams)
+        self._answers = Answers(streams)
         self._agenda = Agenda(self.sessions, self._stalls, self._answers, self.incidents, self.orphans, self.out)
         self._config = config
         self._streams = streams

@@ -68,7 +68,10 @@ class Feed:
             self._hurried -= 1
 
     async def catch_up(self) -> None:
+        """Raises Unreachable if events were lost."""
         while not await self.skim():
+            if self._error:
+                raise Unreachable("the event stream ended")
             with self.hurry():
                 await anyio.sleep(0.001)
 
@@ -80,7 +83,7 @@ class Feed:
         if not self._stream.reads_in_batches:
             for _ in range(3):  # bytes that the loop has taken off the socket need a turn to reach the reader
                 await anyio.lowlevel.checkpoint()
-        return drained
+        return drained and not self._error
 
     async def _pause(self, deliver: Deliver) -> None:
         """Reads after each rest, until a few bring nothing or one brings a flood."""

@@ -103,9 +103,12 @@ async def output_sizes(adapter: Adapter, suspects: Iterable[Suspect]) -> dict[st
 
 
 async def read(adapter: Adapter, probe: Probe) -> Reading:
+    """Answers one of `in_parts`."""
+    directory = probe.suspects[0].directory
     sizes = await output_sizes(adapter, probe.suspects)
-    statuses = await adapter.statuses({suspect.directory for suspect in probe.suspects})
-    return Reading(set(statuses), {session for session, at in statuses.items() if at}, sizes)
+    statuses = await adapter.statuses([directory])
+    retrying = {session for session, at in statuses.items() if at}
+    return Reading(set(statuses), retrying, sizes, directory if adapter.asks_each_directory else None)
 
 
 async def _each(ask: Callable[..., Awaitable[T]], items: Iterable[object]) -> list[T]:

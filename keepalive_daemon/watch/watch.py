@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
@@ -15,7 +16,7 @@ from ..errors import UserError, first
 from ..host import clock
 from ..opencode import discovery
 from ..opencode.adapter import Adapter
-from ..opencode.client import Rejected, ServerError
+from ..opencode.client import Rejected, ServerError, Unreachable
 from ..opencode.connect import connect, is_untested
 from ..opencode.target import Kind, Target
 from ..recovery.journal import Journal, name_of
@@ -114,7 +115,8 @@ class Watch:
 
     async def settled(self, root: str) -> str | None:
         """Waits until this tree's work is over. Returns why, if it did not end well."""
-        await self._driver.catch_up()
+        with suppress(Unreachable):
+            await self._driver.catch_up()
         while True:
             over, why = overview.verdict(self.core, root, clock.now())
             if over and self.core.watching:

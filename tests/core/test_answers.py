@@ -73,6 +73,35 @@ def test_a_session_that_was_not_listed_as_working_gets_its_own_question(doubt):
     assert [beat.session for beat in fleet.beats()] == ["first"]
 
 
+@pytest.mark.parametrize("directory", [None, "/project"])
+@pytest.mark.parametrize("later", [(set(), set()), ({"second"}, {"second"})], ids=["unlisted", "retrying"])
+def test_a_later_answer_replaces_an_earlier_one(later, directory):
+    fleet = Fleet().begin_two()
+    fleet.wait(STALL - SECOND)
+    fleet.core.probed(Probe([]), Reading(*later, directory=directory), fleet.now, fleet.now)
+    fleet.unlisted.add("second")
+    fleet.wait(MINUTE)
+    assert [beat.session for beat in fleet.beats()] == ["first"]
+
+
+def test_an_answer_about_another_directory_replaces_nothing():
+    fleet = Fleet().begin_two()
+    fleet.wait(STALL - SECOND)
+    fleet.core.probed(Probe([]), Reading(set(), directory="/other"), fleet.now, fleet.now)
+    fleet.wait(MINUTE)
+    assert (len(fleet.asked), fleet.times("stall")) == (1, [STALL, STALL + SECOND])
+
+
+def test_a_recovery_that_needs_no_answer_does_not_wait_for_one():
+    fleet = Fleet(max_cost_usd=1)
+    fleet.run()
+    fleet.good_step(cost=2)
+    fleet.answer = lambda probe: None
+    fleet.finish(fleet.plans.pop(), "stale", "no answer")
+    fleet.until_plan(within=MINUTE)
+    assert [plan.action for plan in fleet.plans] == ["stop"]
+
+
 def test_a_stream_through_the_proxy_is_asked_about_at_its_deadline():
     fleet = Fleet().begin_two()
     fleet.streams["second"] = Stream(cut=lambda: None)

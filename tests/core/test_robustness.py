@@ -56,7 +56,8 @@ def test_a_busy_session_gives_the_garbage_collector_little_to_walk():
         scene.good_step(session)
         scene.send(ev.Delta(session, "Words."))
     blocks_after(scene, a_step, ())
-    assert len(gc.get_objects()) - before < 10 * len(sessions)  # none in Python 3.11; later ones track every dict
+    each = 0.5 if sys.version_info < (3, 12) else 10  # later ones may track every dict
+    assert len(gc.get_objects()) - before < each * len(sessions)
 
 
 def test_a_core_that_is_dropped_takes_its_trees_along():

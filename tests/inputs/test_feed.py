@@ -66,7 +66,8 @@ async def test_what_befalls_one_feed_leaves_the_others_whole(odd_one, fate, feed
 
 
 @pytest.mark.anyio
-async def test_skimming_delivers_what_gathered_during_a_rest(monkeypatch):
+@pytest.mark.parametrize("fails", [False, True])
+async def test_skimming_delivers_what_gathered_during_a_rest(monkeypatch, fails):
     monkeypatch.setattr("keepalive_daemon.opencode.feed.REST_S", 1e12)
     heard, resting = [], anyio.Event()
 
@@ -79,20 +80,30 @@ async def test_skimming_delivers_what_gathered_during_a_rest(monkeypatch):
         await anyio.sleep_forever()
 
     def deliver(events):
+        if fails and resting.is_set():
+            raise LookupError
         heard.extend(events)
         resting.set()
+
+    async def follow():
+        with suppress(LookupError):
+            await feed.run(deliver, lambda: float("inf"))
 
     opened = anyio.Event()
     async with serving(answer) as target, anyio.create_task_group() as tasks:
         stream, _ = await EventStream.open(target, "/event")
         feed = Feed(target, V2, stream)
-        tasks.start_soon(feed.run, deliver, lambda: float("inf"))
+        tasks.start_soon(follow)
         opened.set()
         await resting.wait()
         while not stream.has_unread:
             await anyio.sleep(0.001)
         assert heard == [b"1"]
-        assert (await feed.skim(), heard) == (True, [b"1", b"2"])
+        if fails:
+            with pytest.raises(Unreachable):
+                await feed.catch_up()
+        else:
+            assert (await feed.skim(), heard) == (True, [b"1", b"2"])
         tasks.cancel_scope.cancel()
 
 

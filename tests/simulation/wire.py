@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import nullcontext
+from itertools import cycle
 
 from keepalive_daemon.core import events as ev
 from keepalive_daemon.opencode.client import TIMEOUT_S, ServerError, Unreachable
@@ -182,6 +183,7 @@ class Feed:
     def __init__(self, server, on_delivered):
         self._server, self._on_delivered = server, on_delivered
         self._unread = []
+        self._skims = cycle([True, True, True, False])
         self._deliver = None
         self._lost = asyncio.get_running_loop().create_future()
         self.deaf = False
@@ -228,8 +230,10 @@ class Feed:
         return nullcontext()
 
     async def skim(self):
-        self._read()
-        return True
+        """Now and then there is more than it can take."""
+        if caught_up := next(self._skims):
+            self._read()
+        return caught_up
 
     async def catch_up(self):
         self._read()
