@@ -1,4 +1,7 @@
-"""Real servers at full speed. After each flood the model hangs, so the stall's delay shows how far behind we are."""
+"""Real servers at full speed. After each flood the model hangs, and the stall line tells when we read its last words.
+
+The line's own time does not: 1.x may pause for seconds in a flood, and a pause that ends well lengthens the budget.
+"""
 
 import json
 
@@ -33,12 +36,12 @@ def flood(what: str, world: World, *replies: Reply) -> None:
         ours, theirs = (cpu_seconds(pid) - then for pid, then in zip(pids, used, strict=True))
         sizes = [(at, len(text := json.dumps(event)), LAST_WORDS in text) for at, event in opencode.events.copy()]
         ended = next((at for at, _, last in sizes if last), float("inf"))
-        late = stall["unixMs"] - ended * 1000 - BUDGET_MS
+        late = stall["unixMs"] - stall["stalledForMs"] - ended * 1000
         kept, mib = bool(before & connections()), daemon.peak_mib()
         check(
             f"{opencode.generation}.x, {what} ({len(sizes):,} events, {sum(size for _, size, _ in sizes) / 1e6:.1f} MB"
             f" in {ended - sizes[0][0]:.0f} s): {ours:.2f} s CPU, baseline {theirs:.2f} s; {mib:.0f} MiB; "
-            f"{'never dropped' if kept else 'dropped'}; first stall {late:+.0f} ms from the true one",
+            f"{'never dropped' if kept else 'dropped'}; the first stall's silence began {late:+.0f} ms from the end",
             kept and abs(late) < 1000 and mib <= 80,
         )
         opencode.interrupt(run.session)
