@@ -9,6 +9,8 @@ Finish = Literal["stop", "length", "filtered"]
 Failure = Literal["interrupted", "outage", "refused", "garbled"]
 # "unfinished" was cut off in a way that no person's stop explains. "unclear" may be either.
 Ending = Literal["answered", "interrupted", "empty", "length", "outage", "refused", "unfinished", "unclear"]
+# The run stopped by itself, and another request may get it going.
+STOPPED_SHORT: tuple[Ending, ...] = ("empty", "length", "outage")
 
 
 class Step(Leaf):

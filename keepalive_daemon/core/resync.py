@@ -2,6 +2,7 @@
 
 from . import events as ev
 from .decisions import Decision, Fault, Lookup
+from .endings import STOPPED_SHORT
 from .findings import STALL, STOPPED, WAIT, Finding, Incident
 from .incidents import Incidents
 from .lifecycle import Lifecycle
@@ -78,7 +79,7 @@ class Resync:
             self._restore_run(session, view, view.activity, now)
         elif session.run or (session.id in self._orphans.runs and not session.incidents):
             self._end_run(session, view, now, too_old)
-        elif view.ending in ("empty", "length", "outage") and not (session.incidents or session.plan):
+        elif view.ending in STOPPED_SHORT and not (session.incidents or session.plan):
             self._end_run(session, view, now, too_old=False)  # it began and stopped while we were away
 
     def _restore_run(self, session: Session, view: ev.View, activity: list[ev.Event], now: float) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..core.beats import Action, Reason
+from ..core.endings import STOPPED_SHORT
 from ..core.findings import Finding, Plan
 from ..opencode.transcript import Tail
 
@@ -42,11 +43,13 @@ class Intent(Struct):
         ran_again = ends > 1 or (answered and not ends and self.open_step is not None)
         last = tail.last_step
         finished = tail.ending == "answered" and last is not None and (last in news or last.id == self.open_step)
+        # It woke and then stopped by itself, so the rules for such a stop apply.
+        stopped = tail.ending == "refused" or (not self.aborted and tail.ending in STOPPED_SHORT)
         if busy:
             if answered or (started is not None and not news[started].queued):
                 return "overtaken"
             return "wait" if self.aborted else "void"
-        if finished or ran_again or (answered and not fresh):
+        if finished or stopped or ran_again or (answered and not fresh):
             return "overtaken"
         if self.aborted or tail.ending != "interrupted":
             return "due"

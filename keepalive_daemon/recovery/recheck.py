@@ -1,6 +1,7 @@
 """Does the server, asked right before we act, agree with what the plan was made from?"""
 
 from ..core import events as ev
+from ..core.endings import STOPPED_SHORT
 from ..core.findings import Plan, Result
 from ..core.run import Run
 from ..opencode.transcript import Tail
@@ -8,7 +9,7 @@ from ..opencode.transcript import Tail
 
 def objection(plan: Plan, run: Run | None, view: ev.View, tail: Tail) -> Result | None:
     if plan.action == "continue":
-        expected = ("unfinished",) if plan.finding.reason == "orphaned" else ("empty", "length", "outage")
+        expected = ("unfinished",) if plan.finding.reason == "orphaned" else STOPPED_SHORT
         if view.activity is not None or view.about.parent or tail.ending not in expected:
             return Result("unneeded")
         return None

@@ -8,7 +8,7 @@ import pytest
 
 from keepalive_daemon import paths
 from keepalive_daemon.recovery.journal import Journal, name_of
-from tests.rig.model import hang, pause, say
+from tests.rig.model import fail, finish, hang, pause, say
 from tests.rig.opencode import until
 from tests.rig.world import FINISH
 
@@ -134,6 +134,19 @@ def test_escape_while_the_daemon_is_dead_is_not_taken_for_its_own_abort(w, relay
     escape(run)
     daemon.start()
     assert "was stopped" in daemon.awaits(needsPerson=True)["error"]
+    run.rests(2, BUDGET)
+
+
+@pytest.mark.parametrize("end", [[fail(401)], [finish("stop")]], ids=["wrong-key", "empty"])
+def test_a_run_that_woke_and_ended_while_the_daemon_was_dead_is_only_reported(w, relay, supervise, end):
+    daemon = supervise(stoppedAction="report")
+    killed = kill_at(w, relay, "before", "abort", daemon)
+    run = w.begin([say("Half a sen"), pause(3 * BUDGET), w.read("a.txt")], end, FINISH)
+    assert killed.wait(30)
+    run.reaches(2)
+    until(lambda: not run.busy(), 20)
+    daemon.start()
+    assert daemon.awaits(needsPerson=True)["reason"] == "stopped"
     run.rests(2, BUDGET)
 
 
