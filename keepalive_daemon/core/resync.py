@@ -1,5 +1,7 @@
 """Replaces what we believe about sessions with what the server says when asked."""
 
+from msgspec.structs import replace
+
 from . import events as ev
 from .decisions import Decision, Fault, Lookup
 from .endings import STOPPED_SHORT
@@ -101,6 +103,8 @@ class Resync:
             self._out.append(Lookup(session.id))
 
     def _end_run(self, session: Session, view: ev.View, now: float, too_old: bool) -> None:
+        if view.ending == "interrupted" and session.awaited and view.passed == [view.mark]:
+            view = replace(view, ending="unclear")  # no step follows our wake, so that may be our own abort
         plan = session.plan
         run = session.run = session.run or Run(now, doomed=plan is not None and plan.number > 0)
         self._lifecycle.end(session, view.ending, now, may_act=not too_old)

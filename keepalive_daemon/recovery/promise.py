@@ -6,6 +6,7 @@ from contextlib import suppress
 import anyio
 import msgspec
 
+from ..core.endings import STOPPED_SHORT
 from ..core.events import Described
 from ..core.findings import STALL, Plan, Result
 from ..core.tries import HOUR
@@ -86,8 +87,8 @@ class Promises:
         if run and plan.finding.key == STALL and run.quiet_since > begun_at:
             return Result("unneeded")  # it stirred while the journal was being written
         if not (run and run.doomed) or not await adapter.abort(tail.about):
-            answered = (await adapter.tail(tail.about)).ending == "answered"
-            return Result("unneeded" if answered or plan.session in self._core.sessions.busy else "cancelled")
+            by_itself = (await adapter.tail(tail.about)).ending in ("answered", "refused", *STOPPED_SHORT)
+            return Result("unneeded" if by_itself or plan.session in self._core.sessions.busy else "cancelled")
         promise.aborted = True
         self._journal.set(intent.KEY + plan.session, promise)
         self._journal.flush()

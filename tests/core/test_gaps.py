@@ -136,6 +136,20 @@ def test_a_lookup_that_events_have_overtaken_is_ignored():
     assert (scene.lookups, scene.beats(), list(scene.core.sessions.busy)) == (["root"], [], ["root"])
 
 
+@pytest.mark.parametrize(("passed", "calls"), [(["wake"], 1), (["step", "wake"], 0)])
+def test_a_server_that_dies_between_our_wake_and_its_first_step_is_not_taken_for_a_person(passed, calls):
+    scene = watching()
+    scene.until_plan()
+    plan = scene.begin()
+    scene.end("interrupted")
+    scene.finish(plan)
+    found = view(ending="interrupted", mark=passed[0])
+    found.passed = passed
+    scene.reconnect(found)
+    scene.wait(HOUR)
+    assert (scene.calls_for_a_person, scene.plans) == (calls, [])
+
+
 def test_records_of_the_wrong_shape_are_passed_over():
     scene = watching()
     scene.journal |= {"tries/root": [], "run/other": 3, "seen": "now", "unknown": 1}

@@ -150,6 +150,31 @@ def test_a_run_that_woke_and_ended_while_the_daemon_was_dead_is_only_reported(w,
     run.rests(2, BUDGET)
 
 
+def test_a_run_that_ends_in_an_error_just_before_our_abort_is_only_reported(w, relay, supervise):
+    daemon = supervise()
+    run = w.begin([say("Half a sen"), pause(2 * BUDGET), w.read("a.txt")], [fail(401)], FINISH)
+    assert at(w, relay, "before", "abort", lambda: until(lambda: not run.busy(), 20) and None).wait(30)
+    assert daemon.awaits(needsPerson=True)["reason"] == "stopped"
+    run.rests(2, BUDGET)
+
+
+def test_2x_fails_a_tool_that_died_with_it_when_the_session_runs_again(w):
+    if w.opencode.generation == 1:
+        pytest.skip("1.x begins a new step at once")
+
+    def states():
+        contents = (each for message in w.opencode.transcript(run.session) for each in message.get("content", []))
+        return [each["state"]["status"] for each in contents if each["type"] == "tool"]
+
+    run = w.begin([w.shell("sleep 20")], [hang()])
+    until(lambda: states() == ["running"], 20)
+    w.opencode.kill()
+    w.opencode.start()
+    w.opencode.api("POST", f"/api/session/{run.session}/synthetic", {"text": "Go on."})
+    run.reaches(2)
+    assert states() == ["error"]
+
+
 def test_a_run_that_a_person_took_over_while_the_daemon_was_dead_is_left_alone(w, relay, supervise):
     daemon = supervise()
     run = stalling(w, [say("Second half"), hang()], FINISH)

@@ -39,6 +39,8 @@ class Truth:
     called: bool = False
     # The latest try was reported as an error, though the daemon may still see it through.
     erred: bool = False
+    # At the latest look. The clock may jump before the abort is served.
+    retry_overdue: bool = False
     row: int = 0
     aborts: int = 0
     messages: list[str] = field(default_factory=list)
@@ -102,6 +104,7 @@ class Referee:
 
     def looked(self, session, began):
         session.truth.looked_at, session.truth.look_began = self._timeline.now, min(began, self._timeline.now)
+        session.truth.retry_overdue = self._retry_overdue(session)
 
     def aborting(self, session):
         self._acting("abort", session)
@@ -110,7 +113,7 @@ class Referee:
         raced = self._raced("abort", session)
         if not session.busy:
             session.truth.esc_hidden = session.ended == "person" and raced and session.server.v1
-        elif not (session.fault or raced or self._retry_overdue(session) or self._hidden_by_deafness(session)):
+        elif not (session.fault or raced or session.truth.retry_overdue or self._hidden_by_deafness(session)):
             self.foul("disturbed a healthy run", f"abort of {session.id}")
         elif session.parent and session.fault == "stall":
             session.truth.aborts += 1
@@ -249,7 +252,8 @@ class Referee:
     def owed(self, root):
         """Whether the daemon still has to bring this run back or call a person."""
         unfinished = root.busy or (root.truth.watched and root.ended not in ("answered", "person"))
-        return unfinished and not self._called(root)
+        only_ignored_a_notice = not root.busy and root.ended == "empty" and root.tail().ending == "answered"
+        return unfinished and not (only_ignored_a_notice or self._called(root))
 
     def _called(self, root):
         return any(each.truth.called for each in self._tree(root))

@@ -133,6 +133,9 @@ class Session:
         self.emit(ev.Busy(self.id))
         if self.server.v1:
             yield 1
+        else:  # 2.x fails the tools that died with it, though it leaves their step open
+            for call in (call for entry in self.entries for call in entry.calls if call.state == "running"):
+                call.state = "finished"
         while True:
             self.request()
             how = yield from self.script()(self)
