@@ -33,8 +33,8 @@ class Orphans:
 
     def watch(self, root: Session, now: float) -> None:
         assert root.run
-        plan = root.plan if root.run.doomed else None
-        stopping = (plan.finding.reason, plan.finding.why) if plan and plan.action == "stop" else None
+        plan = root.plan  # it outlasts the run that it ends, and a subagent's end may start another
+        stopping = (plan.finding.reason, plan.finding.why) if plan and plan.number and plan.action == "stop" else None
         watched = Watched(root.run.mark, bool(root.run.dialogs), stopping)
         if self.runs.get(root.id) != watched:
             self.runs[root.id] = watched

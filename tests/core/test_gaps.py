@@ -150,6 +150,16 @@ def test_a_server_that_dies_between_our_wake_and_its_first_step_is_not_taken_for
     assert (scene.calls_for_a_person, scene.plans) == (calls, [])
 
 
+def test_a_stop_is_still_told_if_the_root_woke_in_mid_stop_and_the_daemon_died():
+    scene = watching(max_cost_usd=1)
+    scene.good_step(cost=2)
+    assert scene.begin().action == "stop"
+    scene.end("interrupted")
+    mark = scene.run()
+    scene.restart(view(ending="interrupted", mark=mark))
+    assert scene.alerts[-1] == ("cost", True)
+
+
 def test_records_of_the_wrong_shape_are_passed_over():
     scene = watching()
     scene.journal |= {"tries/root": [], "run/other": 3, "seen": "now", "unknown": 1}
