@@ -42,7 +42,7 @@ def flood(what: str, world: World, *replies: Reply) -> None:
             f"{opencode.generation}.x, {what} ({len(sizes):,} events, {sum(size for _, size, _ in sizes) / 1e6:.1f} MB"
             f" in {ended - sizes[0][0]:.0f} s): {ours:.2f} s CPU, baseline {theirs:.2f} s; {mib:.0f} MiB; "
             f"{'never dropped' if kept else 'dropped'}; the first stall's silence began {late:+.0f} ms from the end",
-            kept and abs(late) < 1000 and mib <= 80,
+            kept and abs(late) < 1000 and stall["stalledForMs"] >= BUDGET_MS and mib <= 80,
         )
         opencode.interrupt(run.session)
 
