@@ -57,8 +57,8 @@ class Adapter(Protocol):
     async def active(self, known: Iterable[Described]) -> tuple[Statuses, list[Described]]:
         """The busy sessions of all directories, with whatever descriptions came along."""
 
-    async def statuses(self, directories: Iterable[str | None]) -> Statuses:
-        """The busy sessions of at least these directories."""
+    async def statuses(self, directory: str | None) -> Statuses:
+        """The busy sessions of at least this directory."""
 
     async def tail(self, about: Described, *, to_prompt: bool = False) -> Tail:
         """The newest entries; with `to_prompt`, back to a person's latest message."""

@@ -21,7 +21,7 @@ async def look(adapter: Adapter, about: ev.Described, statuses: Statuses | None 
     may_be_busy = statuses is None or about.session in statuses
     waits = await adapter.waits(tail) if may_be_busy and tail.open_calls else []
     if statuses is None:
-        statuses = await adapter.statuses([about.directory])
+        statuses = await adapter.statuses(about.directory)
     activity = None
     if about.session in statuses:
         activity = tail.activity() + waits
@@ -90,7 +90,7 @@ async def is_gone(adapter: Adapter, session: str, directory: str | None) -> bool
     try:
         await adapter.about(session)
     except ServerError as error:
-        return error.status == 404 and session not in await adapter.statuses([directory])
+        return error.status == 404 and session not in await adapter.statuses(directory)
     return False
 
 
@@ -106,7 +106,7 @@ async def read(adapter: Adapter, probe: Probe) -> Reading:
     """Answers one of `in_parts`."""
     directory = probe.suspects[0].directory
     sizes = await output_sizes(adapter, probe.suspects)
-    statuses = await adapter.statuses([directory])
+    statuses = await adapter.statuses(directory)
     retrying = {session for session, at in statuses.items() if at}
     return Reading(set(statuses), retrying, sizes, directory if adapter.asks_each_directory else None)
 

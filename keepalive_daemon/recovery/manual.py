@@ -30,7 +30,7 @@ async def continue_run(targets: list[Target], session: str | None, directory: st
         _, adapter, about = max(found, key=lambda each: each[0])
         # Servers that share a database all know the session, but only one of them knows that it runs.
         for _, other, same in found:
-            if same.session == about.session and about.session in await other.statuses([about.directory]):
+            if same.session == about.session and about.session in await other.statuses(about.directory):
                 raise UserError(f"Session {about.session} is busy, so there is nothing to continue. Stop it first.")
         await _continue(adapter, about)
         return about.session

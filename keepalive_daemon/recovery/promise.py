@@ -107,7 +107,7 @@ class Promises:
     ) -> Result:
         give_up_at, pause = self._link.now() + self._abort_wait_ms, 0.0025
         while True:
-            busy = plan.session in await adapter.statuses([about.directory])
+            busy = plan.session in await adapter.statuses(about.directory)
             tail = await adapter.tail(about)
             match promise.standing(tail, busy, fresh=fresh):
                 case "due":

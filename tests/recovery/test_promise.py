@@ -28,7 +28,7 @@ class Server:
             raise ServerError("no", self.status)
         return Described(session)
 
-    async def statuses(self, directories):
+    async def statuses(self, directory):
         if not self.lists:
             raise ServerError("no", self.status)
         return {}

@@ -81,9 +81,9 @@ class Adapter:
         return await self._call("about", lambda: [s.about() for s in self.server.sessions.values() if not s.parent])
 
     async def active(self, known):
-        return await self.statuses(()), []
+        return await self.statuses(None), []
 
-    async def statuses(self, directories):
+    async def statuses(self, directory):
         task = asyncio.current_task()
 
         def read():

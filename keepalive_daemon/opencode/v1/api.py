@@ -60,17 +60,15 @@ class V1:
         statuses: Statuses = {}
         for directory in directories | {about.directory for about in described}:
             try:
-                statuses |= await self.statuses([directory])
+                statuses |= await self.statuses(directory)
             except Unreachable:
                 raise
             except ServerError:
                 continue  # a directory that is gone, or whose config is broken, runs nothing
         return statuses, described
 
-    async def statuses(self, directories: Iterable[str | None]) -> Statuses:
-        found: dict[str, wire.Status] = {}
-        for directory in directories:
-            found |= await self._client.get(dict[str, wire.Status], "/session/status", directory=directory)
+    async def statuses(self, directory: str | None) -> Statuses:
+        found = await self._client.get(dict[str, wire.Status], "/session/status", directory=directory)
         return {session: status.next for session, status in found.items() if status.type != "idle"}
 
     async def tail(self, about: ev.Described, *, to_prompt: bool = False) -> Tail:

@@ -58,11 +58,11 @@ class V2:
         return [each.described() for each in found if each.time.updated >= unix_ms]
 
     async def active(self, known: Iterable[ev.Described]) -> tuple[Statuses, list[ev.Described]]:
-        statuses = await self.statuses(())
+        statuses = await self.statuses(None)
         recent = await self._get(list[wire.Session], "/api/session", limit=PAGE) if len(statuses) > 3 else []
         return statuses, [session.described() for session in recent]
 
-    async def statuses(self, directories: Iterable[str | None]) -> Statuses:
+    async def statuses(self, directory: str | None) -> Statuses:
         return dict.fromkeys(await self._get(dict[str, object], "/api/session/active"))
 
     async def tail(self, about: ev.Described, *, to_prompt: bool = False) -> Tail:
